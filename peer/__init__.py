@@ -1,0 +1,1 @@
+"""Machine learning with no server: models travel between peers, rows stay home."""

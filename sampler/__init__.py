@@ -1,0 +1,1 @@
+"""NewsCast peer sampling."""
