@@ -1,0 +1,47 @@
+"""One measured figure beside its rival's, and the table that they make."""
+
+import argparse
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Ours and a rival's or a baseline's, in one unit and from one run."""
+
+    case: str
+    unit: str
+    ours: float
+    rival: str
+    theirs: float
+    more_is_better: bool = True
+
+    @property
+    def advantage(self) -> float:
+        """How many times better ours is: below 1 it is worse."""
+        good, bad = (self.ours, self.theirs) if self.more_is_better else (self.theirs, self.ours)
+        return good / bad if bad else float("inf")
+
+
+def number(value: float) -> str:
+    """Three significant digits, or all of the whole ones."""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
+
+
+def table(figures: Iterable[Figure]) -> str:
+    """The figures as Markdown."""
+    lines = ["| Case | Unit | Ours | Against | Theirs | Advantage |", "|---|---|--:|---|--:|--:|"]
+    lines += [
+        f"| {f.case} | {f.unit} | {number(f.ours)} | {f.rival} | {number(f.theirs)} "
+        f"| {f.advantage:.2f}× |"
+        for f in figures
+    ]
+    return "\n".join(lines)
+
+
+def main(run: Callable[[Path], list[Figure]]) -> None:
+    """Run one benchmark from the command line."""
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path, help="the data folder: see docs/benchmarks.md")
+    print(table(run(parser.parse_args().data)))
