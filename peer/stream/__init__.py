@@ -1,0 +1,1 @@
+"""Learning from a stream of rows, window by window, alone or over MPI."""
