@@ -121,12 +121,19 @@ async def listen(
         server.cut_older_than(0)
 
 
-async def read_body(request: web.BaseRequest, limit: int) -> bytes:
-    """The body, or BodyError as soon as it is known to be over `limit` bytes, or is late."""
+async def read_body(
+    request: web.BaseRequest, limit: int, screen: tuple[int, Callable[[bytes], None]] | None = None
+) -> bytes:
+    """The body, or BodyError as soon as it is known to be over `limit` bytes, or is late.
+
+    `screen` is a length and a function, which may raise on that many first bytes of a body that
+    is still arriving, before the rest takes any memory.
+    """
     too_long = f"the body is longer than {limit:,} bytes: send less at a time"
     if (request.content_length or 0) > limit:
         raise BodyError(413, too_long)
     content = request.content
+    head = b""
     try:
         if content.is_eof():  # A small body arrives with its headers, and needs no timer.
             body = content.read_nowait()
@@ -134,9 +141,13 @@ async def read_body(request: web.BaseRequest, limit: int) -> bytes:
             if request.transport and request.headers.get("Expect", "").lower() == "100-continue":
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             async with asyncio.timeout(BODY_SECONDS):
-                body = await content.readexactly(limit + 1)
+                if screen:
+                    length, check = screen
+                    head = await content.readexactly(length)
+                    check(head)
+                body = head + await content.readexactly(limit + 1 - len(head))
     except asyncio.IncompleteReadError as whole:
-        body = whole.partial
+        body = head + whole.partial
     except TimeoutError:
         raise BodyError(400, f"the body did not arrive within {BODY_SECONDS:g} s") from None
     except (HttpProcessingError, web.RequestPayloadError, ConnectionError):

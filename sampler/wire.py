@@ -1,0 +1,188 @@
+"""Envelopes: all the messages that one host has for another, as msgpack.
+
+docs/protocol.md is the specification.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, NamedTuple
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from sampler.addresses import MAX_ADDRESS_LENGTH
+from sampler.directory import HERE, NODE_BITS, NODE_MASK, Directory
+from sampler.messages import NOBODY, Core, Field, Ids, Messages
+from sampler.refusals import Reason, Refused
+
+# Enough to make a request's own cost negligible, and little enough to handle in milliseconds.
+BATCH_BYTES = 2**20
+MAX_HOSTS_PER_ENVELOPE = 2 ** (32 - NODE_BITS) - 1  # The last number is part of "nobody".
+_MAX_MAPS = 16  # The envelope, its "messages", and one for each kind.
+_NUMBER = Field(np.dtype("<u4"), ())
+_WIRE_NOBODY = 2**32 - 1
+
+
+@dataclass(frozen=True, slots=True)
+class Membership:
+    """What two hosts must agree on, besides the key."""
+
+    cluster: str
+    schema: bytes = b""
+    """A digest of whatever decides the meaning of the messages."""
+    generation: int = 0
+    """Hosts of different generations exchange views and nothing else."""
+
+
+class Envelope(NamedTuple):
+    """What came from one host."""
+
+    slot: int
+    generation: int
+    batches: list[Messages]
+
+
+class Codec:
+    """Turns one core's messages into bytes and back."""
+
+    def __init__(self, core: Core, directory: Directory, membership: Membership) -> None:
+        self.membership = membership
+        self._count = core.count
+        self._directory = directory
+        self._layouts = {kind: _on_the_wire(layout) for kind, layout in core.layouts.items()}
+        self.message_bytes = {
+            kind: sum(field.dtype.itemsize * math.prod(field.shape) for field in layout.values())
+            for kind, layout in self._layouts.items()
+        }
+        self.room = BATCH_BYTES + sum(self.message_bytes.values())
+        """The most bytes of messages in an envelope."""
+        self.limit = self.room + MAX_HOSTS_PER_ENVELOPE * (MAX_ADDRESS_LENGTH + 1) + 2**13
+        """The most bytes in a sealed envelope."""
+
+    def size(self, batch: Messages) -> int:
+        """How much of an envelope's room the batch takes."""
+        return len(batch) * self.message_bytes[batch.kind]
+
+    def fill(self, batches: Sequence[Messages]) -> tuple[list[Messages], list[Messages]]:
+        """As much as fits in one envelope, with one batch of each kind, and the rest."""
+        room = self.room
+        taken: dict[str, list[Messages]] = {}
+        rest = []
+        for batch in batches:
+            fitting = min(len(batch), room // self.message_bytes[batch.kind])
+            room -= fitting * self.message_bytes[batch.kind]
+            if fitting:
+                part = batch if fitting == len(batch) else batch[:fitting]
+                taken.setdefault(batch.kind, []).append(part)
+            if fitting < len(batch):
+                rest.append(batch[fitting:])
+        return [Messages.join(parts) for parts in taken.values()], rest
+
+    def encode(self, batches: Sequence[Messages]) -> bytes:
+        """An envelope with what `fill` took."""
+        hosts = {HERE: 0}  # from slot to number in this envelope
+        messages = {}
+        for batch in batches:
+            arrays = {"from": batch.senders, "to": batch.receivers & NODE_MASK, **batch.body}
+            if "peers" in arrays:
+                arrays["peers"] = self._export(arrays["peers"], hosts)
+            messages[batch.kind] = {
+                name: arrays[name].astype(field.dtype, copy=False).tobytes()
+                for name, field in self._layouts[batch.kind].items()
+            }
+        return msgpack.packb(
+            {
+                "cluster": self.membership.cluster,
+                "schema": self.membership.schema,
+                "generation": self.membership.generation,
+                "hosts": " ".join(self._directory.name(slot) or "" for slot in hosts),
+                "messages": messages,
+            }
+        )
+
+    def decode(self, plain: bytes) -> Envelope:
+        """Read an envelope whose every array has the core's layout, or raise Refused."""
+        try:
+            return self._read(_unpack(plain))
+        except (ValueError, TypeError, KeyError) as error:
+            raise Refused(Reason.MALFORMED) from error
+
+    def _read(self, fields: Any) -> Envelope:
+        if _typed(fields["cluster"], str) != self.membership.cluster:
+            raise Refused(Reason.CLUSTER)
+        if _typed(fields["schema"], bytes) != self.membership.schema:
+            raise Refused(Reason.SCHEMA)
+        # With one name too many, the last holds a space and is no address.
+        names = _typed(fields["hosts"], str).split(" ", MAX_HOSTS_PER_ENVELOPE - 1)
+        slots = [self._directory.slot(name) for name in names]
+        if slots[0] == NOBODY:
+            raise Refused(Reason.SIZE)
+        batches = [
+            self._read_batch(kind, arrays, slots)
+            for kind, arrays in _typed(fields["messages"], dict).items()
+        ]
+        return Envelope(slots[0], _typed(fields["generation"], int), batches)
+
+    def _read_batch(self, kind: str, raw: Any, slots: list[int]) -> Messages:
+        length = len(raw["from"]) // _NUMBER.dtype.itemsize
+        if not length:
+            raise ValueError("an empty batch")
+        body = {
+            name: np.frombuffer(raw[name], field.dtype).reshape(length, *field.shape).copy()
+            for name, field in self._layouts[kind].items()
+        }
+        senders = body.pop("from").astype(np.int64) & NODE_MASK | slots[0] << NODE_BITS
+        # A newcomer cannot know how many nodes a host has, so every number names one.
+        receivers = body.pop("to").astype(np.int64) % self._count
+        if "peers" in body:
+            body["peers"] = self._import(body["peers"], slots)
+        return Messages(kind, senders, receivers, body)
+
+    def _export(self, ids: Ids, hosts: dict[int, int]) -> Ids:
+        slots = ids >> NODE_BITS
+        distinct = sorted(set(slots.ravel().tolist()))
+        for slot in distinct:
+            if len(hosts) < MAX_HOSTS_PER_ENVELOPE and self._directory.name(slot):
+                hosts.setdefault(slot, len(hosts))
+        prefixes = np.array(
+            [hosts[s] << NODE_BITS if s in hosts else _WIRE_NOBODY for s in distinct]
+        )
+        return prefixes[np.array(distinct).searchsorted(slots)] | ids & NODE_MASK
+
+    def _import(self, numbers: NDArray[np.uint32], slots: list[int]) -> Ids:
+        prefixes = np.array([*slots, NOBODY]) << NODE_BITS
+        ids = prefixes.take(numbers >> NODE_BITS, mode="clip") | numbers & NODE_MASK
+        # This process may have had more nodes in an earlier life.
+        ids[(ids < 0) | (ids >= self._count) & (ids <= NODE_MASK)] = NOBODY
+        return ids
+
+
+def _on_the_wire(layout: Mapping[str, Field]) -> dict[str, Field]:
+    body = {
+        name: Field(_NUMBER.dtype if name == "peers" else dtype.newbyteorder("<"), shape)
+        for name, (dtype, shape) in layout.items()
+    }
+    return {"from": _NUMBER, "to": _NUMBER, **body}
+
+
+def _unpack(plain: bytes) -> Any:
+    """Unpack with few containers: a megabyte of empty ones would take a second and 70 MB."""
+    maps = count(1)
+
+    def limit_maps(fields: dict[str, Any]) -> dict[str, Any]:
+        if next(maps) > _MAX_MAPS:
+            raise ValueError("too many maps")
+        return fields
+
+    return msgpack.unpackb(
+        plain, object_hook=limit_maps, max_array_len=0, max_map_len=32, max_ext_len=0
+    )
+
+
+def _typed(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise TypeError(f"expected {kind.__name__}")
+    return value
