@@ -1,0 +1,86 @@
+"""How much a request may ask for, and where large ones run so that gossip keeps its period."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import orjson
+from aiohttp import web
+
+from peer.daemon.api.replies import Failure
+from peer.errors import InputError
+
+MAX_BODY_BYTES = 16 << 20  # 10,000 rows of 57 numbers at full precision take 12 MB.
+MAX_BATCH_ROWS = 100_000
+# Rows times numeric columns. A row that names no column is 2 bytes, however wide it turns out.
+MAX_BATCH_CELLS = MAX_BODY_BYTES // 2
+# Brackets and braces in a body. Each pair of 2 bytes becomes an object of 60.
+MAX_CONTAINERS = 4 * MAX_BATCH_ROWS
+# Longer bodies are parsed in the worker thread, and share MAX_PENDING_BYTES while they wait.
+SMALL_BODY_BYTES = 16 << 10
+MAX_PENDING_BYTES = 4 * MAX_BODY_BYTES
+
+T = TypeVar("T")
+
+
+def check_batch(rows: int, columns: int) -> None:
+    """Refuse too many rows before they take memory."""
+    most = min(MAX_BATCH_ROWS, MAX_BATCH_CELLS // max(columns, 1))
+    if rows > most:
+        raise Failure(413, f"{rows:,} rows are too many for one request: send {most:,} at most")
+
+
+def check_containers(body: bytes) -> None:
+    """Refuse JSON that would take far more memory parsed than any batch does."""
+    if len(body) > MAX_CONTAINERS and body.count(b"[") + body.count(b"{") > MAX_CONTAINERS:
+        raise Failure(
+            413,
+            f"the body has over {MAX_CONTAINERS:,} lists and objects: "
+            f"send {MAX_BATCH_ROWS:,} rows at most",
+        )
+
+
+def parse_json(body: bytes) -> Any:
+    """orjson refuses NaN, 1e999, bytes that are no UTF-8, and over 1,024 levels of nesting."""
+    check_containers(body)
+    try:
+        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+    except orjson.JSONDecodeError as error:
+        raise InputError(f'the body is no JSON ({error}): send {{"x": [1.5, 2, …]}}') from None
+
+
+class Worker:
+    """One thread for large jobs, and a bound on the bytes that wait for it.
+
+    One, because parsed JSON is many times the size of its text, and Python runs one at a time.
+    """
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "gossiplearn-api")
+        self._pending_bytes = 0
+
+    @contextmanager
+    def room_for(self, request: web.BaseRequest) -> Iterator[None]:
+        """Hold room for a request's body from its first byte to its response, or fail with 429."""
+        size = request.content_length
+        if size is None:  # Chunked, if there is a body at all.
+            size = MAX_BODY_BYTES if request.body_exists else 0
+        if not SMALL_BODY_BYTES < size <= MAX_BODY_BYTES:
+            size = 0
+        if self._pending_bytes + size > MAX_PENDING_BYTES:
+            raise Failure(429, "the node is busy with other large requests: send this one again")
+        self._pending_bytes += size
+        try:
+            yield
+        finally:
+            self._pending_bytes -= size
+
+    async def run(self, job: Callable[..., T], *arguments: Any) -> T:
+        """The job's result. It must not touch the node, which the loop goes on changing."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, job, *arguments)
+
+    def close(self) -> None:
+        """Drop the jobs that have not begun."""
+        self._thread.shutdown(wait=False, cancel_futures=True)

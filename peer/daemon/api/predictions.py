@@ -1,0 +1,111 @@
+"""/predict. Most of one row's cost is numpy's price per call, so single rows share the calls."""
+
+import asyncio
+from typing import TYPE_CHECKING, Any
+
+from peer.daemon.api.limits import SMALL_BODY_BYTES, Worker, check_batch, parse_json
+from peer.daemon.api.query import Query
+from peer.daemon.api.replies import Failure, dumps
+from peer.errors import InputError
+from peer.model import Model
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
+
+_USAGE = 'send {"x": [1.5, 2, …]} or {"x": {"name": 1.5, …}} for one row, {"rows": [x, …]} for many'
+# Rows times the numbers that each meets, up to which the loop answers: a few milliseconds.
+_SMALL_WORK = 1 << 20
+
+_Waiting = list[tuple[Any, asyncio.Future[bytes]]]
+
+
+class Predictor:
+    """Answers with a node's queue, as JSON."""
+
+    def __init__(self, node: "Node", worker: Worker) -> None:
+        self._node = node
+        self._worker = worker
+        self._loop = asyncio.get_running_loop()
+        self._cached: tuple[object, Model] | None = None
+        self._waiting: dict[tuple[int, bool], _Waiting] = {}
+
+    def model(self, which: int) -> Model:
+        """A hosted node's queue, copied once for each change to it."""
+        nodes = self._node.nodes
+        state = nodes, nodes.version, which
+        if self._cached is None or self._cached[0] != state:
+            if not nodes.ready(which):
+                raise Failure(
+                    503,
+                    "the node has no model yet: it needs peers (--join) or more rows of its own; "
+                    "ask again when /readyz answers 200",
+                )
+            self._cached = state, Model(self._node.config, nodes.queue_of(which))
+        return self._cached[1]
+
+    async def of_body(self, body: bytes, query: Query) -> bytes:
+        """The answer to a POST."""
+        if len(body) > SMALL_BODY_BYTES:
+            model = self.model(query.node)
+            return await self._worker.run(lambda: _answer(model, parse_json(body), query.vote))
+        document = parse_json(body)
+        xs, single = _rows_in(document)
+        if single:
+            return await self.of_row(xs[0], query)
+        model = self.model(query.node)
+        if len(xs) * _work_per_row(model) > _SMALL_WORK:
+            return await self._worker.run(_answer, model, document, query.vote)
+        return _answer(model, document, query.vote)
+
+    def of_row(self, x: Any, query: Query) -> asyncio.Future[bytes]:
+        """The answer to one row, worked out with all that arrived in the same turn of the loop."""
+        if not self._waiting:
+            self._loop.call_soon(self._answer_waiting)
+        future: asyncio.Future[bytes] = self._loop.create_future()
+        self._waiting.setdefault((query.node, query.vote), []).append((x, future))
+        return future
+
+    def _answer_waiting(self) -> None:
+        groups, self._waiting = self._waiting, {}
+        for (which, vote), waiting in groups.items():
+            self._settle([each for each in waiting if not each[1].cancelled()], which, vote)
+
+    def _settle(self, waiting: _Waiting, which: int, vote: bool) -> None:
+        try:
+            model = self.model(which)
+            rows = model.config.schema.encode([x for x, _ in waiting], place=lambda _: "the row")
+            answers = model.answers(rows, vote)
+        except Exception as error:  # noqa: BLE001 - It is raised again in the request that waits.
+            if len(waiting) == 1:
+                waiting[0][1].set_exception(error)
+            else:  # Nobody may get another's error, which quotes its row.
+                for each in waiting:
+                    self._settle([each], which, vote)
+        else:
+            for (_, future), answer in zip(waiting, answers, strict=True):
+                future.set_result(dumps(answer))
+
+
+def _rows_in(document: Any) -> tuple[list[Any], bool]:
+    """The rows of a body, and whether it is one row rather than a batch."""
+    if not isinstance(document, dict) or ("x" in document) == ("rows" in document):
+        raise InputError(_USAGE)
+    if "vote" in document or "node" in document:
+        raise InputError("vote and node go into the URL, as in /predict?vote=false")
+    if "x" in document:
+        return [document["x"]], True
+    if not isinstance(document["rows"], list):
+        raise InputError(f"rows must be a list: {_USAGE}")
+    return document["rows"], False
+
+
+def _answer(model: Model, document: Any, vote: bool) -> bytes:
+    xs, single = _rows_in(document)
+    schema = model.config.schema
+    check_batch(len(xs), len(schema.features))
+    answers = model.answers(schema.encode(xs), vote)
+    return dumps(answers[0] if single else {"predictions": answers})
+
+
+def _work_per_row(model: Model) -> int:
+    return sum(array.size for array in model.published.values())

@@ -1,0 +1,146 @@
+"""The routes, and the one place where a failure becomes JSON."""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from peer.daemon.api import limits
+from peer.daemon.api.guard import Guard
+from peer.daemon.api.predictions import Predictor
+from peer.daemon.api.query import Query, parse_query, parse_row
+from peer.daemon.api.replies import Failure, reply
+from peer.daemon.samples import Overloaded
+from peer.data import Schema, parse_rows
+from peer.errors import InputError, RunError
+from peer.learners import Rows
+from sampler.addresses import Address
+from sampler.listener import BodyError, listen, read_body
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
+
+log = logging.getLogger(__name__)
+
+
+class Route(NamedTuple):
+    """A handler, the URL parameters that it takes, and whether it needs the guard's leave."""
+
+    handler: Callable[[web.BaseRequest, Query], Awaitable[web.Response]]
+    parameters: tuple[str, ...] = ()
+    guarded: bool = False
+
+
+@asynccontextmanager
+async def serve(node: "Node") -> AsyncIterator[Address]:
+    """Serve the node's API, and give its address with the real port."""
+    worker = limits.Worker()
+    try:
+        async with listen(Api(node, worker).handle, node.settings.api) as address:
+            yield address
+    finally:
+        worker.close()
+
+
+class Api:
+    """Routes by a plain table: aiohttp's router and middleware cost as much as a prediction."""
+
+    def __init__(self, node: "Node", worker: limits.Worker) -> None:
+        self._node = node
+        self._worker = worker
+        self._guard = Guard(node.settings.api, node.settings.token)
+        self._predictor = Predictor(node, worker)
+        self.routes: dict[str, dict[str, Route]] = {
+            "/predict": {
+                "GET": Route(self._predict_query, ("x", "vote", "node")),
+                "POST": Route(self._predict_body, ("vote", "node")),
+            },
+            "/samples": {"POST": Route(self._samples, ("node",), guarded=True)},
+            "/model": {"GET": Route(self._model, ("node",), guarded=True)},
+            "/status": {"GET": Route(self._status)},
+            "/healthz": {"GET": Route(self._health)},
+            "/readyz": {"GET": Route(self._readiness, ("node",))},
+            "/metrics": {"GET": Route(self._metrics)},
+        }
+
+    async def handle(self, request: web.BaseRequest) -> web.Response:
+        """The response to any request."""
+        try:
+            return await self._dispatch(request)
+        except Failure as error:
+            failure = error
+        except InputError as error:
+            failure = Failure(400, str(error))
+        except BodyError as error:
+            failure = Failure(error.status, str(error))
+        except Exception:  # A user's own learner runs below, so any error can come up.
+            log.exception("Failed to answer a request")
+            failure = Failure(503, "the node failed to answer; its log has the cause")
+        return failure.response()
+
+    def _dispatch(self, request: web.BaseRequest) -> Awaitable[web.Response]:
+        self._guard.check_host(request)
+        methods = self.routes.get(request.path)
+        if methods is None:
+            raise Failure(404, f"there is no such route: use {', '.join(self.routes)}")
+        route = methods.get("GET" if request.method == "HEAD" else request.method)
+        if route is None:
+            raise Failure(405, f"{request.path} takes {' or '.join(methods)}")
+        if route.guarded:
+            self._guard.check_access(request)
+        query = parse_query(request, route.parameters, self._node.nodes.count)
+        return route.handler(request, query)
+
+    async def _predict_query(self, request: web.BaseRequest, query: Query) -> web.Response:
+        began = time.perf_counter()
+        answer = await self._predictor.of_row(parse_row(query.x, self._node.config.schema), query)
+        self._node.metrics.predict_seconds(time.perf_counter() - began)
+        return reply(answer)
+
+    async def _predict_body(self, request: web.BaseRequest, query: Query) -> web.Response:
+        with self._worker.room_for(request):
+            body = await read_body(request, limits.MAX_BODY_BYTES)
+            began = time.perf_counter()
+            answer = await self._predictor.of_body(body, query)
+        self._node.metrics.predict_seconds(time.perf_counter() - began)
+        return reply(answer)
+
+    async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
+        node = self._node
+        with self._worker.room_for(request):
+            body = await read_body(request, limits.MAX_BODY_BYTES)
+            rows = await self._worker.run(_samples_in, body, node.config.schema)
+            try:
+                node.samples.add(rows, query.node)
+            except Overloaded as error:
+                raise Failure(429, str(error), accepted=0) from None
+        await node.persist()
+        return reply({"accepted": len(rows)})
+
+    async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
+        return reply(await self._worker.run(self._predictor.model(query.node).dumps))
+
+    async def _status(self, request: web.BaseRequest, query: Query) -> web.Response:
+        metrics = self._node.metrics
+        return reply(self._node.status() | {"traffic": metrics.traffic()} | await metrics.losses())
+
+    async def _health(self, request: web.BaseRequest, query: Query) -> web.Response:
+        if not self._node.healthy:
+            raise Failure(503, "the gossip timer has stopped: restart the node")
+        return reply({"healthy": True})
+
+    async def _readiness(self, request: web.BaseRequest, query: Query) -> web.Response:
+        self._predictor.model(query.node)
+        return reply({"ready": True})
+
+    async def _metrics(self, request: web.BaseRequest, query: Query) -> web.Response:
+        headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
+        return web.Response(body=await self._node.metrics.render(), headers=headers)
+
+
+def _samples_in(body: bytes, schema: Schema) -> Rows:
+    return parse_rows(schema, body.splitlines())

@@ -1,0 +1,115 @@
+"""A node's standard input as a stream of samples, in JSON Lines.
+
+A slow node makes the writer wait, so nothing is lost. A bad line is logged and passed over,
+because a daemon that stopped for it would take its predictions along.
+"""
+
+import asyncio
+import logging
+import os
+import sys
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from peer.daemon.samples import Overloaded
+from peer.data import parse_rows
+from peer.errors import InputError, RunError
+from peer.learners import Rows
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
+
+MAX_LINE_BYTES = 1 << 20
+# Past these, bad lines are only counted: a wrong file would otherwise fill the log.
+MAX_LOGGED_LINES = 100
+_READ_BYTES = 1 << 16
+
+log = logging.getLogger(__name__)
+
+
+async def feed_from_stdin(node: "Node") -> None:
+    """Feed the node until its standard input ends. The node goes on afterwards.
+
+    A terminal is left alone: reading it would stop a node that runs in a shell's background.
+    """
+    if sys.stdin is not None and not sys.stdin.isatty():
+        await Feed(node).read(sys.stdin.fileno())
+
+
+class Feed:
+    """Turns the lines of a file descriptor into samples for the first hosted node."""
+
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self._taken = self._skipped = 0
+
+    async def read(self, descriptor: int) -> None:
+        """Take every line up to the end."""
+        number = 1
+        async for lines in _lines(descriptor):
+            if parts := await asyncio.to_thread(self._parse, lines, number):
+                await self._add(Rows.join(parts))
+            number += len(lines)
+        if self._taken or self._skipped:
+            log.info("standard input ended: %d rows taken, %d skipped", self._taken, self._skipped)
+
+    def _parse(self, lines: list[bytes], first: int) -> list[Rows]:
+        """The good rows. Halving finds the bad ones without giving up the speed of a batch."""
+        try:
+            return [parse_rows(self._node.config.schema, lines, first)]
+        except InputError:
+            if len(lines) == 1:
+                self._skip(first)
+                return []
+        half = len(lines) // 2
+        return self._parse(lines[:half], first) + self._parse(lines[half:], first + half)
+
+    def _skip(self, number: int) -> None:
+        self._skipped += 1
+        self._node.metrics.samples_refused.labels("invalid").inc()
+        if self._skipped <= MAX_LOGGED_LINES:  # The parser's own message may quote the row.
+            log.warning("standard input, line %d: skipped, as it is no valid row", number)
+
+    async def _add(self, rows: Rows) -> None:
+        node = self._node
+        while True:
+            try:
+                node.samples.add(rows)
+                break
+            except Overloaded:
+                await asyncio.sleep(node.settings.period / 2)
+        self._taken += len(rows)
+
+
+async def _lines(descriptor: int) -> AsyncIterator[list[bytes]]:
+    """Whole lines as they come. One that is too long is cut, which makes it a bad line."""
+    rest = b""
+    while data := await _read(descriptor):
+        *lines, rest = (rest + data).split(b"\n")
+        if len(rest) > MAX_LINE_BYTES:
+            rest = b"\0"
+        if lines:
+            yield lines
+    if rest:
+        yield [rest]
+
+
+async def _read(descriptor: int) -> bytes:
+    """Read in a thread that the process will not wait for at its exit.
+
+    The loop cannot watch a file, and watching a pipe would make it non-blocking for every
+    process that shares it.
+    """
+    result: Future[bytes] = Future()
+    result.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            result.set_result(os.read(descriptor, _READ_BYTES))
+        except OSError as error:
+            result.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,108 @@
+"""How well a node's models do: on a test file, and on samples before they are learned."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from peer.learners import Learner, Models, Rows, Task
+from peer.learners.rows import Array
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
+
+# The loss of one row would tell its label, so samples are scored only in blocks of this many.
+BLOCK_ROWS = 100
+# More test rows would narrow an error's standard deviation below half a point, at most.
+MAX_TEST_ROWS = 10_000
+MAX_TESTED_NODES = 8
+# Scoring takes no more than this share of the time, however often it is asked for.
+_DUTY = 0.02
+
+
+def newest(queue: Models) -> Models:
+    """The current model alone."""
+    return {name: stack[-1:] for name, stack in queue.items()}
+
+
+class HeldOut:
+    """The loss on test rows, worked out only when someone asks and a model has changed."""
+
+    def __init__(self, node: "Node", rows: Rows) -> None:
+        self._node = node
+        self._scale = 1.0
+        if len(rows) > MAX_TEST_ROWS:
+            if node.nodes.learner.task is Task.CLUSTER:  # Inertia is a sum, the others are means.
+                self._scale = len(rows) / MAX_TEST_ROWS
+            rows = rows[np.random.default_rng(0).choice(len(rows), MAX_TEST_ROWS, replace=False)]
+        self._rows = rows
+        self._losses: dict[str, float] = {}
+        self._scored: tuple[int, int] | None = None
+        self._not_before = 0.0
+        self._lock = asyncio.Lock()
+
+    async def losses(self) -> dict[str, float]:
+        """The mean over ready nodes, by metric name. Empty while none is ready."""
+        async with self._lock:
+            nodes = self._node.nodes
+            state = id(nodes), nodes.version
+            if state != self._scored and time.monotonic() >= self._not_before:
+                tested = np.linspace(0, nodes.count - 1, min(nodes.count, MAX_TESTED_NODES))
+                queues = [nodes.queue_of(i) for i in map(int, tested) if nodes.ready(i)]
+                self._losses = await asyncio.to_thread(self._score, nodes.learner, queues)
+                self._scored = state
+            return self._losses
+
+    def _score(self, learner: Learner, queues: list[Models]) -> dict[str, float]:
+        def mean_loss(stacks: list[Models]) -> float:
+            losses = [learner.loss(learner.answer(s, self._rows), self._rows) for s in stacks]
+            return float(np.mean(losses)) * self._scale
+
+        if not queues:
+            return {}
+        began = time.thread_time()
+        losses = {
+            f"test_{learner.loss_name}": mean_loss([newest(queue) for queue in queues]),
+            f"test_voted_{learner.loss_name}": mean_loss(queues),
+        }
+        self._not_before = time.monotonic() + (time.thread_time() - began) / _DUTY
+        return losses
+
+
+class Prequential:
+    """Test-then-train: the loss of the latest complete block of samples, as /predict saw them."""
+
+    def __init__(self, node: "Node") -> None:
+        self._node = node
+        self._answers: list[dict[str, Array]] = []
+        self._rows: list[Rows] = []
+        self._count = 0
+        self.losses: dict[str, float] = {}
+        """By metric name. Empty until the first block is complete."""
+
+    def test(self, rows: Rows, which: int) -> None:
+        """Score rows that this node's model has not met."""
+        nodes = self._node.nodes
+        if not nodes.ready(which):
+            return
+        learner, queue = nodes.learner, nodes.queue_of(which)
+        lacking = BLOCK_ROWS - self._count
+        if len(rows) >= lacking + BLOCK_ROWS:  # The rows hold a later block than the open one.
+            self._answers, self._rows, self._count = [], [], 0
+            rows, lacking = rows[-BLOCK_ROWS:], BLOCK_ROWS
+        for part in np.split(np.arange(len(rows)), [lacking]):
+            if len(part):
+                self._rows.append(rows[part])  # A copy, which frees the rest of a large batch.
+                self._answers.append(learner.answer(queue, self._rows[-1]))
+                self._count += len(part)
+            if self._count == BLOCK_ROWS:
+                self._publish(learner)
+
+    def _publish(self, learner: Learner) -> None:
+        answers = self._answers
+        answer = {name: np.concatenate([a[name] for a in answers]) for name in answers[0]}
+        loss = learner.loss(answer, Rows.join(self._rows))
+        # One wild value can make up nearly all of a block's squared loss. Rounding blurs it.
+        self.losses = {f"prequential_{learner.loss_name}": float(f"{loss:.2g}")}
+        self._answers, self._rows, self._count = [], [], 0
