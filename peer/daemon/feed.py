@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from peer.daemon.samples import Overloaded
 from peer.data import parse_rows
-from peer.errors import InputError, RunError
+from peer.errors import InputError
 from peer.learners import Rows
 
 if TYPE_CHECKING:
@@ -53,24 +53,25 @@ class Feed:
                 await self._add(Rows.join(parts))
             number += len(lines)
         if self._taken or self._skipped:
-            log.info("standard input ended: %d rows taken, %d skipped", self._taken, self._skipped)
+            log.info("Input ended: %d rows taken, %d skipped.", self._taken, self._skipped)
 
     def _parse(self, lines: list[bytes], first: int) -> list[Rows]:
         """The good rows. Halving finds the bad ones without giving up the speed of a batch."""
         try:
             return [parse_rows(self._node.config.schema, lines, first)]
-        except InputError:
+        except InputError as error:
             if len(lines) == 1:
-                self._skip(first)
+                self._skip(error)
                 return []
         half = len(lines) // 2
         return self._parse(lines[:half], first) + self._parse(lines[half:], first + half)
 
-    def _skip(self, number: int) -> None:
+    def _skip(self, error: InputError) -> None:
         self._skipped += 1
         self._node.metrics.samples_refused.labels("invalid").inc()
-        if self._skipped <= MAX_LOGGED_LINES:  # The parser's own message may quote the row.
-            log.warning("standard input, line %d: skipped, as it is no valid row", number)
+        if self._skipped <= MAX_LOGGED_LINES:
+            place = str(error).partition(": ")[0]  # What follows may quote the row.
+            log.warning("Skipped a bad row of standard input: %s.", place)
 
     async def _add(self, rows: Rows) -> None:
         node = self._node

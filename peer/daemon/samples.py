@@ -1,8 +1,7 @@
 """The rows that arrive while a node runs, and what the node trains on as a result.
 
-A node trains on its window. Two rules keep rows from vanishing unused. A row that is pushed out
-of the window before any model has passed stays until one has. And the rows that the node started
-with count as the oldest of its stream: one retires for each sample that is dropped.
+The rows that a node started with count as the oldest of its stream. All of them stay until its
+window is full, and then one retires for each sample that is dropped.
 """
 
 import asyncio
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from peer.daemon.intake import Intake, size_of
 from peer.data.privacy import privatise
 from peer.learners.rows import Array, Holdings, Rows, Sparse, bounds_of
 from peer.stream.windows import Window
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from peer.daemon.node import Node
 
 DEFAULT_WINDOW = 100
-# What may wait for a model in one process. It bounds memory, the state file and a model's visit.
+# What may wait for a model in one process. It bounds memory and the state file.
 MAX_WAITING_ROWS = 100_000
 MAX_WAITING_BYTES = 32 << 20
 # New rows reach the learner at once, but no oftener than this: each time costs a copy of all rows.
@@ -29,66 +29,6 @@ _REFRESH_SECONDS = 0.25
 
 class Overloaded(Exception):
     """Rows arrive faster than models pass. None of the batch was taken."""
-
-
-class Intake:
-    """One node's stream: its window, and the rows before it that no model has met yet.
-
-    Positions count rows from the start of the stream.
-    """
-
-    def __init__(self, window: Window, start: int = 0) -> None:
-        self._window = window
-        self.start = start
-        """The position of the window's first row."""
-        self.waiting: list[Rows] = []
-        """The rows just before the window."""
-        self._trained = self._offered = start
-        self._age = -1.0
-
-    @property
-    def dropped(self) -> int:
-        """How many rows are no longer kept."""
-        return self.start - sum(map(len, self.waiting))
-
-    @property
-    def held(self) -> list[Rows]:
-        """Every row that is kept, oldest first."""
-        held = self._window.held
-        return self.waiting if held is None else [*self.waiting, held]
-
-    def push(self, rows: Rows) -> Rows | None:
-        """Take rows, and return those that have to wait as a result."""
-        closed = self._window.push(rows)
-        leaving = int(closed.starts[-1]) if len(closed) else 0
-        unmet = np.arange(max(0, self._trained - self.start), leaving)
-        self.start += leaving
-        if not len(unmet):
-            return None
-        self.waiting.append(closed.rows[unmet])
-        return self.waiting[-1]
-
-    def settle(self, age: float) -> bool:
-        """Drop the waiting rows that a model has met, which the node's changed age tells."""
-        if age == self._age or self._trained == self._offered:
-            return False
-        self._trained = self._offered
-        if not self.waiting:
-            return False
-        rows = Rows.join(self.waiting)
-        unmet = np.arange(len(rows) - max(0, self.start - self._trained), len(rows))
-        self.waiting = [rows[unmet]] if len(unmet) else []
-        return True
-
-    def offer(self, age: float) -> list[Rows]:
-        """The rows for the next model, at a node of this age."""
-        if len(self.waiting) > 1:
-            self.waiting = [Rows.join(self.waiting)]
-        latest = self._window.rows
-        if latest is None:
-            return []
-        self._offered, self._age = self.start + len(latest), age
-        return [*self.waiting, latest]
 
 
 class Samples:
@@ -100,19 +40,20 @@ class Samples:
         self._intakes: defaultdict[int, Intake] = defaultdict(self._new_intake)
         self._rng = np.random.default_rng()
         self._changed = asyncio.Event()
-        self._waiting_bytes = 0
-        self.waiting = 0
+
+    @property
+    def waiting(self) -> int:
         """How many rows have left a window and have met no model yet."""
+        return sum(intake.waiting_rows for intake in self._intakes.values())
 
     def add(self, rows: Rows, which: int = 0) -> None:
         """Test a node's model on new rows and then take them all, or raise Overloaded."""
-        if self.waiting and (
-            self.waiting + len(rows) > MAX_WAITING_ROWS
-            or self._waiting_bytes + _nbytes(rows) > MAX_WAITING_BYTES
-        ):
+        waiting = self.waiting
+        nbytes = sum(intake.waiting_bytes for intake in self._intakes.values()) + size_of(rows)
+        if waiting and (waiting + len(rows) > MAX_WAITING_ROWS or nbytes > MAX_WAITING_BYTES):
             raise Overloaded(
-                f"{self.waiting:,} earlier rows still wait for a model to pass, so none of these "
-                "was taken: send them again later, or spread them over more nodes"
+                f"{waiting:,} earlier rows still wait for models to pass: "
+                "send these again later, or spread them over more nodes"
             )
         if not len(rows):
             return
@@ -125,7 +66,7 @@ class Samples:
         """Keep the core's holdings up to date, for ever."""
         pause = min(self._node.settings.period / 4, _REFRESH_SECONDS)
         while True:
-            if not self.waiting:
+            if not self.waiting:  # Otherwise watch for the model that meets them.
                 await self._changed.wait()
             self.refresh()
             await asyncio.sleep(pause)
@@ -133,7 +74,7 @@ class Samples:
     def refresh(self) -> None:
         """Hand the core the rows as they are now, if they have changed."""
         nodes = self._node.nodes
-        settled = [intake.settle(nodes.ages[i]) for i, intake in self._intakes.items()]
+        settled = [intake.settle(nodes.version) for intake in self._intakes.values()]
         if not (self._changed.is_set() or any(settled)):
             return
         self._changed.clear()
@@ -141,15 +82,13 @@ class Samples:
         lengths = np.diff(bounds)
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
-            offered = intake.offer(nodes.ages[which])
+            offered = intake.offer(nodes.version)
             retired = min(intake.dropped, lengths[which])
             parts += [rows[done : bounds[which]], rows[bounds[which] + retired : bounds[which + 1]]]
             parts += offered
             lengths[which] += sum(map(len, offered)) - retired
             done = bounds[which + 1]
         nodes.holdings = Holdings(Rows.join([*parts, rows[done:]]), bounds_of(lengths))
-        waiting = [part for intake in self._intakes.values() for part in intake.waiting]
-        self.waiting, self._waiting_bytes = sum(map(len, waiting)), sum(map(_nbytes, waiting))
 
     def snapshot(self) -> dict[str, Array]:
         """Every sample that is kept, and where it is in whose stream."""
@@ -183,11 +122,7 @@ class Samples:
         return Intake(Window(settings.window, settings.slide), start)
 
     def _push(self, rows: Rows, which: int) -> None:
-        if (waiting := self._intakes[which].push(rows)) is not None:
-            self.waiting += len(waiting)
-            self._waiting_bytes += _nbytes(waiting)
+        intake = self._intakes[which]
+        intake.settle(self._node.nodes.version)
+        intake.push(rows)
         self._changed.set()
-
-
-def _nbytes(rows: Rows) -> int:
-    return rows.dense.nbytes + rows.sparse.indices.nbytes + rows.sparse.values.nbytes

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peer.learners import Learner, Models, Rows, Task
-from peer.learners.rows import Array
+from peer.learners.base import Answer, select
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
@@ -19,11 +19,6 @@ MAX_TEST_ROWS = 10_000
 MAX_TESTED_NODES = 8
 # Scoring takes no more than this share of the time, however often it is asked for.
 _DUTY = 0.02
-
-
-def newest(queue: Models) -> Models:
-    """The current model alone."""
-    return {name: stack[-1:] for name, stack in queue.items()}
 
 
 class HeldOut:
@@ -63,7 +58,7 @@ class HeldOut:
             return {}
         began = time.thread_time()
         losses = {
-            f"test_{learner.loss_name}": mean_loss([newest(queue) for queue in queues]),
+            f"test_{learner.loss_name}": mean_loss([select(q, slice(-1, None)) for q in queues]),
             f"test_voted_{learner.loss_name}": mean_loss(queues),
         }
         self._not_before = time.monotonic() + (time.thread_time() - began) / _DUTY
@@ -75,7 +70,7 @@ class Prequential:
 
     def __init__(self, node: "Node") -> None:
         self._node = node
-        self._answers: list[dict[str, Array]] = []
+        self._answers: list[Answer] = []
         self._rows: list[Rows] = []
         self._count = 0
         self.losses: dict[str, float] = {}

@@ -1,5 +1,6 @@
 """The routes, and the one place where a failure becomes JSON."""
 
+import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -9,15 +10,15 @@ from typing import TYPE_CHECKING, NamedTuple
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from peer.daemon.api import limits
+from peer.daemon.api import limits, page
 from peer.daemon.api.guard import Guard
+from peer.daemon.api.history import History
+from peer.daemon.api.openapi import describe
 from peer.daemon.api.predictions import Predictor
 from peer.daemon.api.query import Query, parse_query, parse_row
 from peer.daemon.api.replies import Failure, reply
-from peer.daemon.samples import Overloaded
-from peer.data import Schema, parse_rows
-from peer.errors import InputError, RunError
-from peer.learners import Rows
+from peer.daemon.api.uploads import take
+from peer.errors import InputError
 from sampler.addresses import Address
 from sampler.listener import BodyError, listen, read_body
 
@@ -38,20 +39,23 @@ class Route(NamedTuple):
 @asynccontextmanager
 async def serve(node: "Node") -> AsyncIterator[Address]:
     """Serve the node's API, and give its address with the real port."""
-    worker = limits.Worker()
+    worker, history = limits.Worker(), History(node)
+    recorder = asyncio.create_task(history.record())
     try:
-        async with listen(Api(node, worker).handle, node.settings.api) as address:
+        async with listen(Api(node, worker, history).handle, node.settings.api) as address:
             yield address
     finally:
+        recorder.cancel()
         worker.close()
 
 
 class Api:
     """Routes by a plain table: aiohttp's router and middleware cost as much as a prediction."""
 
-    def __init__(self, node: "Node", worker: limits.Worker) -> None:
+    def __init__(self, node: "Node", worker: limits.Worker, history: History) -> None:
         self._node = node
         self._worker = worker
+        self._history = history
         self._guard = Guard(node.settings.api, node.settings.token)
         self._predictor = Predictor(node, worker)
         self.routes: dict[str, dict[str, Route]] = {
@@ -65,6 +69,10 @@ class Api:
             "/healthz": {"GET": Route(self._health)},
             "/readyz": {"GET": Route(self._readiness, ("node",))},
             "/metrics": {"GET": Route(self._metrics)},
+            "/history": {"GET": Route(self._curve)},
+            "/columns": {"GET": Route(self._columns)},
+            "/openapi.json": {"GET": Route(self._openapi)},
+            "/": {"GET": Route(self._page)},
         }
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
@@ -110,16 +118,9 @@ class Api:
         return reply(answer)
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
-        node = self._node
         with self._worker.room_for(request):
             body = await read_body(request, limits.MAX_BODY_BYTES)
-            rows = await self._worker.run(_samples_in, body, node.config.schema)
-            try:
-                node.samples.add(rows, query.node)
-            except Overloaded as error:
-                raise Failure(429, str(error), accepted=0) from None
-        await node.persist()
-        return reply({"accepted": len(rows)})
+            return reply({"accepted": await take(self._node, self._worker, body, query.node)})
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
         return reply(await self._worker.run(self._predictor.model(query.node).dumps))
@@ -141,6 +142,17 @@ class Api:
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
         return web.Response(body=await self._node.metrics.render(), headers=headers)
 
+    async def _curve(self, request: web.BaseRequest, query: Query) -> web.Response:
+        return reply({"points": [*self._history.points, await self._history.now()]})
 
-def _samples_in(body: bytes, schema: Schema) -> Rows:
-    return parse_rows(schema, body.splitlines())
+    async def _columns(self, request: web.BaseRequest, query: Query) -> web.Response:
+        schema = self._node.config.schema
+        columns = [{"name": column.name, "kind": column.kind} for column in schema.features]
+        return reply({"columns": columns, "classes": schema.classes})
+
+    async def _openapi(self, request: web.BaseRequest, query: Query) -> web.Response:
+        return reply(describe(self._node.config.schema, self._node.nodes.count))
+
+    async def _page(self, request: web.BaseRequest, query: Query) -> web.Response:
+        body, headers = page.assembled()
+        return web.Response(body=body, headers=headers)

@@ -1,0 +1,53 @@
+"""/samples. A batch is taken whole or not at all, so a client can always send it again."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import orjson
+
+from peer.daemon.api.limits import SMALL_BODY_BYTES, Worker, check_batch, check_containers
+from peer.daemon.api.replies import Failure
+from peer.daemon.samples import Overloaded
+from peer.data import Schema, parse_rows
+from peer.errors import InputError, RunError
+from peer.learners import Rows
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
+
+# Up to this many cells, lines times columns, the loop does the parsing.
+_SMALL_CELLS = 1 << 13
+
+
+async def take(node: "Node", worker: Worker, body: bytes, which: int) -> int:
+    """Take a body's rows into a node's window and its state, and return their number."""
+    schema = node.config.schema
+    small = len(body) <= SMALL_BODY_BYTES and _lines(body) * len(schema.features) <= _SMALL_CELLS
+    try:
+        rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
+        node.samples.add(rows, which)
+    except (InputError, Overloaded) as error:
+        status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")
+        node.metrics.samples_refused.labels(reason).inc()
+        raise Failure(status, f"{error}. No row of this request was taken", accepted=0) from None
+    try:
+        await node.persist()
+    except RunError as error:
+        message = f"the rows were taken, but a restart would lose them: {error}"
+        raise Failure(503, message, accepted=len(rows)) from None
+    return len(rows)
+
+
+def _lines(body: bytes) -> int:
+    return body.count(b"\n") + (not body.endswith(b"\n"))
+
+
+def _rows_in(body: bytes, schema: Schema) -> Rows:
+    check_containers(body)
+    if body.strip() == b"":
+        raise InputError('the body is empty: send lines such as {"x": [5.1, 3.5], "y": "setosa"}')
+    with suppress(orjson.JSONDecodeError):
+        orjson.loads(body)  # One row may be spread over lines. JSON Lines fail at their second.
+        return parse_rows(schema, [body])
+    check_batch(_lines(body), len(schema.features))
+    return parse_rows(schema, body.split(b"\n"))
