@@ -1,0 +1,60 @@
+"""`gossiplearn init`: write a cluster's config and key."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from peer.cli.options import data_options, deal_options, learner_options, load_dataset, say
+from peer.data import write_cluster
+
+
+@click.command("init")
+@click.argument("data", required=False)
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    metavar="DIR",
+    help="The folder to write to.  [default: this one]",
+)
+@click.option("--name", help="The cluster's name.  [default: the file's]")
+@data_options
+@learner_options
+@deal_options
+def command(
+    data: str | None,
+    folder: Path,
+    name: str | None,
+    nodes: int | None,
+    rows_per_node: int | None,
+    split: str,
+    **options: Any,
+) -> None:
+    """Write a cluster's config and key.
+
+    DIR/cluster.toml names the columns and classes of DATA, and holds none of its values. DATA is
+    CSV, svmlight, JSON Lines or Parquet; without it, the bundled Iris flowers. With --nodes, the
+    rows are also dealt to DIR/nodes/0.jsonl, 1.jsonl and so on, and a fifth of them, or those of
+    --test, go to DIR/test.jsonl.
+    """
+    dataset = load_dataset(data, **options)
+    if name is not None:
+        dataset = replace(dataset, config=replace(dataset.config, name=name))
+    dealt = write_cluster(folder, dataset, nodes, rows_per_node, split, options["seed"])
+    config = folder / "cluster.toml"
+    say([f"Wrote {config}, and {folder / 'cluster.key'}, which is secret."])
+    if dealt:
+        train, test = len(dataset.train), len(dataset.test)
+        rows = train if rows_per_node is None else dealt * rows_per_node
+        say(
+            [f"Dealt {rows:,} of {train:,} training rows to {dealt:,} files in {folder / 'nodes'}."]
+        )
+        say([f"Wrote {test:,} test rows to {folder / 'test.jsonl'}."])
+    rows_file = str(folder / "nodes" / "0.jsonl") if dealt else "FILE"
+    start = ["gossiplearn", "node", "--config", str(config), "--data", rows_file]
+    say([f"Start a node with: {shlex.join(start)}"])

@@ -1,0 +1,113 @@
+"""Options that several commands share, and the dataset that they describe."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import click
+
+from peer.data import Dataset, load
+from peer.data.dealing import SPLITS
+from peer.data.privacy import check_privacy, with_bounds
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _columns(name: str, help: str) -> Callable[[Any], Any]:
+    return click.option(name, metavar="COL", multiple=True, help=f"{help} Repeatable.")
+
+
+data_options = _together(
+    click.option(
+        "--label",
+        metavar="COL",
+        help="The column to predict, by name or by number from 1.  [default: the last]",
+    ),
+    _columns("--ignore", "A column to leave out."),
+    _columns("--text", "A column to read as free text."),
+    _columns("--category", "A column to read as categories, even if they are numbers."),
+    click.option("--test", metavar="FILE", help="Rows to measure the error on."),
+    click.option(
+        "--seed",
+        type=click.IntRange(0, 2**63 - 1),
+        default=0,
+        metavar="N",
+        show_default=True,
+        help="Decides the random choices, such as which rows are held out.",
+    ),
+)
+"""Gives a command `label`, `ignore`, `text`, `category`, `test` and `seed`."""
+
+learner_options = _together(
+    click.option(
+        "--learner",
+        default="svm",
+        metavar="NAME",
+        show_default=True,
+        help="svm, logistic, regression, kmeans, pegasos (the 2011 paper exactly), "
+        "or your own as package.module:Class.",
+    ),
+    click.option("--k", type=click.IntRange(1), metavar="K", help="Clusters for kmeans to find."),
+    click.option(
+        "--merge",
+        type=click.Choice(["none", "average"]),
+        help="Whether a node averages an arriving model with its own.  [default: the learner's]",
+    ),
+)
+"""Gives a command `learner`, `k` and `merge`."""
+
+deal_options = _together(
+    click.option(
+        "--nodes", type=click.IntRange(1), metavar="N", help="Deal the rows evenly to N nodes."
+    ),
+    click.option(
+        "--rows-per-node", type=click.IntRange(1), metavar="R", help="Deal each node R rows."
+    ),
+    click.option(
+        "--split",
+        type=click.Choice(SPLITS),
+        default="random",
+        show_default=True,
+        help="by-label gives each node as few different labels as possible.",
+    ),
+)
+"""Gives a command `nodes`, `rows_per_node` and `split`."""
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
+)
+
+epsilon_option = click.option(
+    "--epsilon",
+    type=float,
+    metavar="E",
+    help="Perturb each row once for local differential privacy. Smaller is more private.",
+)
+
+
+def say(notes: Iterable[str]) -> None:
+    """Tell the user, away from standard output."""
+    for note in notes:
+        click.echo(note, err=True)
+
+
+def load_dataset(data: str | None, *, epsilon: float | None = None, **options: Any) -> Dataset:
+    """Load DATA by the values of `data_options` and `learner_options`, saying what was inferred.
+
+    With `epsilon` the config gets the bounds that `privatise` needs. The rows are left as they are.
+    """
+    dataset = load(data, **options)
+    say(dataset.notes)
+    if epsilon is not None:
+        dataset = with_bounds(dataset)
+        check_privacy(dataset.config, epsilon)
+        say(["--epsilon takes each column's range from this file. Real clusters need public ones."])
+    return dataset

@@ -1,0 +1,70 @@
+"""`gossiplearn predict`: score a file with a saved model."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import click
+
+from peer.cli.options import say
+from peer.data import Schema, open_rows
+from peer.errors import InputError
+from peer.learners.rows import Array
+from peer.model import load_model
+
+
+@click.command("predict")
+@click.argument("model_path", metavar="MODEL")
+@click.argument("data")
+@click.option("--no-vote", is_flag=True, help="Ask the newest model alone, not the whole queue.")
+@click.option(
+    "--learner",
+    metavar="MODULE:CLASS",
+    help="For a model of your own learner: the code that it may import.",
+)
+def command(model_path: str, data: str, no_vote: bool, learner: str | None) -> None:
+    """Score a file with a saved model.
+
+    MODEL comes from a node's /model or from `stream --save`. DATA is a file, with or without the
+    label column, or - for standard input. Prints CSV: a header, then a line for each row in order.
+    """
+    model = load_model(model_path, learner)
+    schema, scored = model.config.schema, 0
+    with open_rows(data, schema, labelled=False) as (decode, pieces):
+        say(decode.format.notes)
+        for rows in filter(len, map(decode, pieces)):
+            columns = _columns(model.answer(rows, vote=not no_vote), schema)
+            if not scored:
+                _write([list(columns)])
+            _write(zip(*columns.values(), strict=True))
+            scored += len(rows)
+    if not scored:
+        raise InputError(f"{decode.format.name} has no rows")
+
+
+def _columns(answer: dict[str, Array], schema: Schema) -> dict[str, Iterable[Any]]:
+    columns: dict[str, Iterable[Any]] = {}
+    for name, array in answer.items():
+        if name == "label":
+            labels = [_inert(label) for label in schema.class_names]
+            columns[name] = map(labels.__getitem__, array.tolist())
+        elif name == "probabilities":
+            names = [f"probability_{label}" for label in schema.class_names]
+            columns.update(zip(names, array.T.tolist(), strict=True))
+        else:
+            columns[name] = array.tolist()
+    return columns
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first."""
+    formula = text.lstrip().startswith(("=", "+", "-", "@")) and len(text) > 1
+    return f"'{text}" if formula and not re.fullmatch(r"[-+][\d.]+", text) else text
+
+
+def _write(rows: Iterable[Sequence[Any]]) -> None:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    click.echo(text.getvalue().encode(), nl=False)

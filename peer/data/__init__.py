@@ -1,0 +1,40 @@
+"""From the user's files and JSON to the rows that learners see, and the cluster's config.
+
+`load` reads a whole file and infers its config; `open_feed` does so for a file or a pipe of any
+length, in constant memory and shared among workers. Where the config is known, `read_rows` and
+`read_chunks` do the same jobs.
+"""
+
+from peer.data.columns import Column, Kind
+from peer.data.config import Config
+from peer.data.dataset import Dataset, load
+from peer.data.dealing import deal
+from peer.data.feed import Feed, open_feed
+from peer.data.folder import write_cluster
+from peer.data.formats.jsonlines import parse_rows
+from peer.data.keys import new_key, read_keys, write_keys
+from peer.data.reading import Decoder, open_rows, read_chunks, read_rows
+from peer.data.schema import Schema
+from peer.data.survey import Source
+
+__all__ = [
+    "Column",
+    "Config",
+    "Dataset",
+    "Decoder",
+    "Feed",
+    "Kind",
+    "Schema",
+    "Source",
+    "deal",
+    "load",
+    "new_key",
+    "open_feed",
+    "open_rows",
+    "parse_rows",
+    "read_chunks",
+    "read_keys",
+    "read_rows",
+    "write_cluster",
+    "write_keys",
+]

@@ -1,0 +1,90 @@
+"""The kinds of column, and how the cells of each become numbers."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from peer.data.table import CellError, Cells, convert, convert_to_array
+from peer.data.values import to_boolean, to_days, to_number
+from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
+
+MAX_INDEX = 2**32 - 1
+TOO_LARGE = f"is too large: numbers must be finite and within ±{MAX_MAGNITUDE:g}"
+
+
+class Kind(StrEnum):
+    """What a column holds, by its name in cluster.toml."""
+
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    DATE = "date"
+    CATEGORY = "category"
+    TEXT = "text"
+    SPARSE = "sparse"
+    LABEL = "label"
+    IGNORE = "ignore"
+
+
+DENSE = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.DATE})
+HASHED = frozenset({Kind.CATEGORY, Kind.TEXT, Kind.SPARSE})
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of the user's table."""
+
+    name: str
+    kind: Kind = Kind.NUMBER
+    day_first: bool | None = None
+    """How to read a date such as 01/02/2024, which is refused if this is not known."""
+    bounds: tuple[float, float] | None = None
+    """The public range of the values, which differential privacy needs."""
+
+    def numbers(self, cells: Cells, decimal: str | None) -> Array:
+        """A float for each cell of a dense column or a numeric label, NaN for a gap."""
+        if self.kind is Kind.BOOLEAN:
+            return convert_to_array(cells, to_boolean)
+        if self.kind is Kind.DATE:
+            return convert_to_array(cells, partial(to_days, day_first=self.day_first))
+        if not isinstance(cells, np.ndarray):
+            cells = convert_to_array(cells, partial(to_number, decimal=decimal))
+        if not in_range(cells):
+            row = int(np.argmax(np.abs(cells) > MAX_MAGNITUDE))
+            raise CellError(row, float(cells[row]), TOO_LARGE)
+        return cells
+
+
+def in_range(numbers: Array) -> bool:
+    """Whether learners can take all of these. Gaps pass."""
+    return not np.count_nonzero(np.abs(numbers) > MAX_MAGNITUDE)
+
+
+def entries_of(cells: Cells) -> Sparse:
+    """A sparse column's entries, by the user's own indices."""
+    if isinstance(cells, Sparse):
+        return cells
+    rows, codes = convert(cells, _entries)
+    entries = Sparse(
+        bounds_of(np.array([len(row) for row in rows], np.int64)),
+        np.fromiter(chain.from_iterable(rows), np.int64),
+        np.fromiter(chain.from_iterable(row.values() for row in rows), np.float64),
+    )
+    return entries if codes is None else entries.take(codes)
+
+
+def _entries(value: Any) -> dict[int, float]:
+    """From {"6": 0.5}, or from a list of all the values, the first of which has index 1."""
+    try:
+        pairs = enumerate(value, 1) if isinstance(value, list) else (value or {}).items()
+        entries = {int(index): float(number) for index, number in pairs if number}
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        raise ValueError('is not indices and values such as {"6": 0.5, "15": 1}') from None
+    if not all(0 <= index <= MAX_INDEX for index in entries):
+        raise ValueError(f"has an index outside 0 to {MAX_INDEX}")
+    if not all(abs(number) <= MAX_MAGNITUDE for number in entries.values()):
+        raise ValueError(TOO_LARGE)
+    return entries

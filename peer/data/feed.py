@@ -1,0 +1,57 @@
+"""A file or a pipe of any length as chunks of rows, with a config inferred from its head."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from peer.data.config import Config
+from peer.data.reading import Decoder, open_table
+from peer.data.survey import Source, Survey
+from peer.learners.rows import Rows
+
+HEAD_PIECES = 24
+"""The head is about 0.8 MB of text, or as many batches of Parquet: it is held in memory."""
+HEAD_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An open input. `config`, `decode` and each piece can be pickled for another process."""
+
+    config: Config
+    notes: list[str]
+    decode: Decoder
+    pieces: Iterator[Any]
+
+    def chunks(self, rank: int = 0, ranks: int = 1) -> Iterator[Rows]:
+        """The rows in order, or one worker's share of them if `ranks` workers read the file."""
+        return filter(len, map(self.decode, islice(self.pieces, rank, None, ranks)))
+
+
+@contextmanager
+def open_feed(
+    source: Source, learner: str = "svm", k: int | None = None, merge: str | None = None
+) -> Iterator[Feed]:
+    """Open an input whose schema is not known.
+
+    If the head of a file is sorted by label, or still brings new svmlight indices, the whole file
+    is surveyed first. A pipe cannot be, so a class that its head lacks is an error when it comes.
+    """
+    with open_table(source.path, source.named) as (form, pieces):
+        survey, head, complete = Survey(source, form, learner, k, merge), [], True
+        for piece in pieces:
+            survey.add(piece)
+            head.append(piece)
+            if len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS:
+                complete = False
+                break
+        if not complete and not survey.settled and Path(source.path).is_file():
+            with open_table(source.path, source.named) as (_, again):
+                for piece in islice(again, len(head), None):
+                    survey.add(piece)
+            complete = True
+        config = survey.config(complete)
+        yield Feed(config, survey.notes, Decoder(form, config.schema), chain(head, pieces))

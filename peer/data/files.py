@@ -1,0 +1,145 @@
+"""Files and pipes, plain or compressed, as pieces of UTF-8 that each hold whole rows."""
+
+import bz2
+import gzip
+import io
+import json
+import os
+import sys
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from peer.errors import InputError
+
+STDIN = "-"
+MAX_LINE = 16 << 20
+"""The longest row, in characters: a million svmlight entries or a long book."""
+
+# Pieces grow with the input. Small ones share a small file evenly among workers; large ones
+# spread the cost of a call to the parser and still fit the processor's cache.
+_SMALLEST_PIECE, _LARGEST_PIECE, _GROWTH = 1 << 15, 1 << 22, 16
+_LONGEST_QUOTE = 1 << 20  # How far to read on for a closing quote before calling it a stray.
+_LONGEST_DOCUMENT = 256 << 20  # A saved model of ten million weights is smaller.
+
+
+@dataclass(frozen=True)
+class Piece:
+    """Whole lines, each ending in a line feed. It can be sent to another process."""
+
+    data: bytes
+    first_line: int
+    lines: int
+
+
+@contextmanager
+def _reading(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"cannot read {name_of(path)}: {reason}") from None
+
+
+def name_of(path: str | Path) -> str:
+    """What messages call the file."""
+    return "standard input" if str(path) == STDIN else str(path)
+
+
+def read_text(path: str | Path) -> str:
+    """All of a small text file."""
+    with open_bytes(path) as stream:
+        text = _as_text(stream).read(_LONGEST_DOCUMENT + 1)
+    if len(text) > _LONGEST_DOCUMENT:
+        raise InputError(f"{path} is longer than the limit of {_LONGEST_DOCUMENT >> 20} MB")
+    return _utf8(text, name_of(path), 1).decode()
+
+
+def write_private(path: str | Path, data: bytes) -> None:
+    """Replace a file in one step, readable by its owner alone. A failure leaves the old one."""
+    path = Path(path)
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+            draft = Path(folder, path.name)
+            draft.touch(0o600)
+            with draft.open("wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+@contextmanager
+def open_bytes(path: str | Path) -> Iterator[Any]:
+    """A buffered stream of the file's content, or of standard input's, decompressed."""
+    with ExitStack() as stack:
+        with _reading(path):
+            stream: Any = (
+                sys.stdin.buffer
+                if str(path) == STDIN
+                else stack.enter_context(Path(path).open("rb"))
+            )
+            if not hasattr(stream, "peek"):
+                stream = io.BufferedReader(stream)
+            start = stream.peek(4)
+            if start.startswith(b"\x1f\x8b"):
+                stream = stack.enter_context(gzip.open(stream))
+            elif start.startswith(b"BZh") and start[3:4].isdigit():
+                stream = stack.enter_context(bz2.open(stream))
+            if stream.peek(4).startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+                raise InputError(f"{path} is a workbook or a zip file: save the table as CSV")
+        yield stream
+
+
+def _as_text(stream: Any) -> io.TextIOWrapper:
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+
+
+def _utf8(text: str, name: str, first_line: int) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        line = first_line + text.count("\n", 0, error.start)
+        raise InputError(
+            f"{name}, line {line} is not UTF-8 text: save the file as UTF-8 "
+            '(in Excel, as "CSV UTF-8")'
+        ) from None
+
+
+def pieces_of(stream: Any, name: str) -> Iterator[Piece]:
+    """Cut a stream between lines, and outside quotes, which may hold line breaks."""
+    text, first_line, done = _as_text(stream), 1, 0
+    while True:
+        try:
+            with _reading(name):
+                part = _read_lines(text, min(max(done // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE))
+        except UnicodeError as error:
+            raise InputError(f"cannot read {name}: {error}") from None
+        if not part:
+            return
+        data = _utf8(part if part.endswith("\n") else part + "\n", name, first_line)
+        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
+        if len(part) > MAX_LINE and not part.endswith("\n"):
+            line = first_line + lines - 1
+            raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
+        yield Piece(data, first_line, lines)
+        first_line, done = first_line + lines, done + len(data)
+
+
+def _read_lines(text: io.TextIOWrapper, size: int) -> str:
+    parts = [text.read(size), text.readline(MAX_LINE)]
+    quotes = sum(part.count('"') for part in parts if '"' in part)
+    room = _LONGEST_QUOTE
+    while quotes % 2 and room > 0 and parts[-1].endswith("\n"):
+        parts.append(text.readline(MAX_LINE))
+        quotes, room = quotes + parts[-1].count('"'), room - len(parts[-1])
+    return "".join(parts)

@@ -1,0 +1,116 @@
+"""The folder that `init` writes: cluster.toml, cluster.key and, if asked, each node's rows."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from peer.data.columns import DENSE, Column, Kind, entries_of
+from peer.data.dataset import Dataset, Originals
+from peer.data.dealing import deal_order
+from peer.data.keys import new_key, write_keys
+from peer.data.schema import Schema
+from peer.data.table import Cells, convert
+from peer.data.values import from_days
+from peer.errors import InputError
+from peer.learners import Task
+from peer.learners.rows import Array, Holdings, Rows, Sparse
+
+MAX_NODE_FILES = 100_000
+
+_BATCH = 10_000
+
+
+def write_cluster(
+    folder: str | Path,
+    dataset: Dataset,
+    nodes: int | None = None,
+    rows_per_node: int | None = None,
+    split: str = "random",
+    seed: int = 0,
+) -> int:
+    """Write the folder, and return how many nodes got a file: none unless either number is given.
+
+    It overwrites nothing, since a lost key locks its owner out of a running cluster.
+    """
+    folder = Path(folder)
+    dealt = nodes is not None or rows_per_node is not None
+    for name in ["cluster.toml", "cluster.key", *["nodes", "test.jsonl"] * dealt]:
+        if (folder / name).exists():
+            raise InputError(f"{folder / name} already exists: remove it, or choose another folder")
+    order, nodes = deal_order(dataset, nodes, rows_per_node, split, seed) if dealt else (None, 0)
+    if nodes > MAX_NODE_FILES:
+        raise InputError(f"{nodes:,} nodes are more than the limit of {MAX_NODE_FILES:,} files")
+    folder.mkdir(parents=True, exist_ok=True)
+    if order is not None:
+        assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
+        schema, (train, test) = dataset.config.schema, dataset.originals
+        holdings = Holdings.evenly(dataset.train[order], nodes)
+        lines = _lines(schema, holdings.rows, Originals(train.tables, train.rows[order]))
+        (folder / "nodes").mkdir(0o700)
+        for node, size in enumerate(np.diff(holdings.bounds)):
+            _write_rows(folder / "nodes" / f"{node}.jsonl", islice(lines, size))
+        _write_rows(folder / "test.jsonl", _lines(schema, dataset.test, test))
+    write_keys(folder / "cluster.key", [new_key()])
+    (folder / "cluster.toml").write_text(dataset.config.dumps(), "utf-8")
+    return nodes
+
+
+def _write_rows(path: Path, lines: Iterator[bytes]) -> None:
+    path.touch(0o600)
+    with path.open("wb") as file:
+        file.writelines(lines)
+
+
+def _lines(schema: Schema, rows: Rows, originals: Originals) -> Iterator[bytes]:
+    """Each row as a line of JSON that encodes to the same row."""
+    hashed = {
+        column: _originals(column, [table.columns[place] for table in originals.tables])
+        for place, column in enumerate(schema.features)
+        if column.kind not in DENSE
+    }
+    for start in range(0, len(rows), _BATCH):
+        batch = slice(start, start + _BATCH)
+        values = {c: _numbers(c, rows.dense[batch, i]) for i, c in enumerate(schema.dense)}
+        values |= {c: [cells[row] for row in originals.rows[batch]] for c, cells in hashed.items()}
+        xs = zip(*(values[column] for column in schema.features), strict=True)
+        for x, y in zip(xs, rows.y[batch].tolist(), strict=True):
+            row: dict[str, Any] = {"x": x[0] if isinstance(x[0], dict) and len(x) == 1 else x}
+            if schema.task is not Task.CLUSTER:
+                row["y"] = schema.classes[int(y)] if schema.classes else y
+            yield orjson.dumps(
+                row, str, orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATETIME
+            )
+
+
+def _numbers(column: Column, numbers: Array) -> list[Any]:
+    if column.kind is Kind.NUMBER:
+        return numbers.tolist()  # orjson writes NaN as null.
+    write = from_days if column.kind is Kind.DATE else bool
+    return [None if math.isnan(number) else write(number) for number in numbers.tolist()]
+
+
+def _originals(column: Column, parts: list[Cells]) -> list[Any]:
+    found: list[Any] = []
+    for cells in parts:
+        if column.kind is Kind.SPARSE:
+            found += _objects(entries_of(cells))
+        else:
+            values, codes = convert(cells, lambda v: v.strip() if isinstance(v, str) else v)
+            found += values if codes is None else [values[code] for code in codes.tolist()]
+    return found
+
+
+def _objects(entries: Sparse) -> list[dict[str, float]]:
+    objects = []
+    for start, end in pairwise(entries.bounds.tolist()):
+        row: dict[str, float] = {}
+        indices, values = entries.indices[start:end].tolist(), entries.values[start:end].tolist()
+        for index, value in zip(map(str, indices), values, strict=True):
+            row[index] = row.get(index, 0) + value
+        objects.append(row)
+    return objects

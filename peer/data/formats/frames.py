@@ -1,0 +1,87 @@
+"""Polars, which parses large CSV pieces and Parquet. Importing it costs 0.2 s and 40 MB.
+
+It is only ever handed bytes and open files, so a file name is never taken for a glob or a URL.
+"""
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from peer.data.table import Cells, Coded
+from peer.data.values import is_gap
+from peer.learners.rows import Array
+
+
+def _code(series: pl.Series) -> tuple[list[Any], Array]:
+    series = series.fill_null("")
+    values = series.unique(maintain_order=True)
+    return values.to_list(), series.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
+
+
+def cells_of(series: pl.Series, numeric: bool) -> Cells:
+    """A column, as floats if it is expected to be `numeric` and is."""
+    if numeric and series.dtype.is_numeric():
+        return series.cast(pl.Float64).to_numpy()
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        return Coded(partial(_code, series.cast(pl.String)))
+    return series.to_list()
+
+
+def read_plain_csv(
+    data: bytes, lines: int, separator: str, width: int, numeric: Collection[int], comma: bool
+) -> list[Cells] | None:
+    """The columns of a piece with one full row on each line, or None for any other piece."""
+    if comma and b"." in data:  # Polars would read 1.234 as a fraction.
+        return _columns(data, lines, separator, width, numeric, parse=False, comma=comma)
+    return _columns(data, lines, separator, width, numeric, parse=True, comma=comma) or _columns(
+        data, lines, separator, width, numeric, parse=False, comma=comma
+    )
+
+
+def _columns(
+    data: bytes,
+    lines: int,
+    separator: str,
+    width: int,
+    numeric: Collection[int],
+    *,
+    parse: bool,
+    comma: bool,
+) -> list[Cells] | None:
+    types = {str(i): pl.Float64 if parse and i in numeric else pl.String for i in range(width)}
+    try:
+        frame = pl.read_csv(
+            data,
+            has_header=False,
+            separator=separator,
+            schema=types,
+            decimal_comma=comma and separator != ",",
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    columns = frame.get_columns()
+    if frame.height != lines:
+        return None
+    # Polars fills a short or blank row with nulls, which then reach the last column.
+    if columns[-1].null_count() and (
+        b'"' in data
+        or data.count(separator.encode()) != lines * (width - 1)
+        or frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+    ):
+        return None
+    if not parse:
+        columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
+    return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
+
+
+def _floats(series: pl.Series, comma: bool) -> pl.Series:
+    """The column as floats if all its cells are plain numbers or gaps, else as it is."""
+    text = series.str.strip_chars()
+    if comma:
+        text = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
+    floats = text.cast(pl.Float64, strict=False)
+    others = series.filter(floats.is_null()).unique()
+    return floats if all(map(is_gap, others)) else series

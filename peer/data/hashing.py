@@ -1,0 +1,95 @@
+"""Categories, words and wide indices as positions in one sparse block, with no shared vocabulary.
+
+Everything here is part of the model format (docs/model-format.md): a change makes saved models
+answer wrongly, so it needs a new format version.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from peer.data.table import Cells, convert
+from peer.data.values import fold, is_gap, to_text
+from peer.learners.rows import Array, Sparse, bounds_of, spans
+
+UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
+"""Thai, Lao, kana and Chinese characters: scripts that put no spaces between words."""
+
+_TOKEN = re.compile(rf"[a-z]+(?![^\W\d_{UNSPACED}])|[^\W\d_{UNSPACED}]+|\d+|\S")
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+
+
+def slots(hashes: Array, column: str, width: int) -> Array:
+    """Where these 32-bit hashes of a column's values fall in a block of this width."""
+    # A CRC is linear, so similar values would collide in step without the multiplication.
+    mixed = (hashes ^ _salt(column)) * np.uint32(0x9E3779B1)
+    return ((mixed * np.uint64(width)) >> np.uint64(32)).astype(np.int32)
+
+
+@lru_cache(maxsize=4096)
+def _salt(column: str) -> np.uint32:
+    return np.uint32(crc32(fold(column).encode()))
+
+
+def category_hash(value: Any) -> int:
+    """Equal for spellings of one category. Gaps are a category too: they often tell something."""
+    text = "" if is_gap(value) else to_text(value)
+    # In codes as short as Aa and aa, letter case is the meaning.
+    return crc32((text.casefold().rstrip(".") if len(text) > 2 else text).encode(errors="replace"))
+
+
+def hash_categories(cells: Cells, column: str, width: int) -> Array:
+    """The one slot that each row sets to 1."""
+    results, codes = convert(cells, category_hash)
+    found = slots(np.array(results, np.uint32), column, width)
+    return found if codes is None else found[codes]
+
+
+def _token_hashes(value: Any) -> list[int]:
+    if is_gap(value):
+        return []
+    text = fold(value if isinstance(value, str) else to_text(value))
+    tokens = dict.fromkeys(_TOKEN.findall(text.translate(_DIGITS_TO_ZERO)))
+    return list(map(crc32, " ".join(tokens).encode(errors="replace").split()))
+
+
+def hash_text(cells: Cells, column: str, width: int) -> Sparse:
+    """Which words, signs and lengths of number each row has, as a vector of length 1."""
+    hashes, codes = convert(cells, _token_hashes)
+    lengths = np.fromiter(map(len, hashes), np.int64, len(hashes))
+    flat = np.fromiter(chain.from_iterable(hashes), np.uint32)
+    values = np.repeat(np.maximum(lengths, 1).astype(np.float32) ** -0.5, lengths)
+    text = Sparse(bounds_of(lengths), slots(flat, column, width), values)
+    return text if codes is None else text.take(codes)
+
+
+def fit_indices(entries: Sparse, column: str, width: int) -> Sparse:
+    """Index i stays at slot i - 1, and 0 takes the last. Indices past the width are hashed."""
+    indices = (entries.indices - 1) % width
+    beyond = entries.indices > width
+    indices[beyond] = slots(entries.indices[beyond].astype(np.uint32), column, width)
+    return Sparse(entries.bounds, indices.astype(np.int32), entries.values.astype(np.float32))
+
+
+def side_by_side(categories: Sequence[Array], others: Sequence[Sparse], rows: int) -> Sparse:
+    """Several columns' entries as one block."""
+    parts = list(others)
+    if categories:
+        indices = np.stack(categories, axis=1).ravel()
+        bounds = np.arange(rows + 1) * len(categories)
+        parts.append(Sparse(bounds, indices, np.ones(len(indices), np.float32)))
+    if len(parts) <= 1:
+        return parts[0] if parts else Sparse.empty(rows)
+    bounds = np.sum([part.bounds for part in parts], axis=0)
+    indices, values = np.empty(bounds[-1], np.int32), np.empty(bounds[-1], np.float32)
+    starts = bounds[:-1].copy()
+    for part in parts:
+        places = spans(starts, part.lengths)
+        indices[places], values[places] = part.indices, part.values
+        starts += part.lengths
+    return Sparse(bounds, indices, values)

@@ -1,0 +1,112 @@
+"""Class labels: which spellings are one class, and how to give them back as they were written."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from peer.data.table import Cells, convert, distinct
+from peer.data.values import GAPS, readings, show, to_text
+
+Label = str | int | float | bool
+
+MAX_CLASSES = 1000  # A model has a weight vector for each class.
+
+_NO_LABEL = GAPS - {"none", "-", "."}  # Those three are plausible names for a class.
+
+
+def label_key(value: Any) -> str:
+    """Equal for spellings of one label, such as 1, "+1" and 1.0."""
+    key = "" if value is None else to_text(value)
+    if key.lower() in _NO_LABEL:
+        raise ValueError("is no label, and every row to learn from or test on needs one")
+    return key
+
+
+def rough(key: str) -> str:
+    """Equal for labels that probably differ by a slip alone."""
+    return key.casefold().strip(".'\" ")
+
+
+def unknown_label(key: str, classes: Sequence[Label]) -> ValueError:
+    """Why this is none of the classes, with the likely cause."""
+    for known in classes:
+        if rough(key) == rough(label_key(known)):
+            slip = "a trailing dot" if key.rstrip(".") == known else "letter case or punctuation"
+            return ValueError(
+                f"is an unknown label. It differs from the class {show(known)} by {slip}: "
+                "spell the labels alike in both files"
+            )
+    return ValueError(f"is an unknown label. The classes are {listing(classes)}")
+
+
+def listing(values: Iterable[Any], most: int = 12) -> str:
+    """Values for a message, cut short if they are many."""
+    values = list(values)
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(show, values[:most])) + rest
+
+
+class LabelTally:
+    """The labels seen so far, each by its first spelling."""
+
+    def __init__(self) -> None:
+        self.spellings: dict[str, Any] = {}
+        self.counts = Counter[str]()
+        self.runs = 0
+        """How often a row's label differs from the one before it: seldom, in a sorted file."""
+
+    def add(self, cells: Cells) -> None:
+        """Take in the next rows' labels."""
+        if len(self.counts) > MAX_CLASSES:
+            return
+        keys, codes = convert(cells, label_key)
+        for key, value in zip(keys, distinct(cells)[0], strict=True):
+            self.spellings.setdefault(key, value)
+        if codes is None:
+            self.counts.update(keys)
+            self.runs += sum(a != b for a, b in pairwise(keys))
+        else:
+            for key, count in zip(keys, np.bincount(codes).tolist(), strict=True):
+                self.counts[key] += count
+            self.runs += int(np.count_nonzero(np.diff(codes)))
+
+    def objection(self) -> str | None:
+        """Why these cannot be classes, if they cannot."""
+        count, rows = len(self.counts), self.counts.total()
+        numbers = [readings(key).get(".") for key in self.counts]
+        advice = " To predict a number, use --learner regression." * (None not in numbers)
+        if count < 2:
+            return f"has the one value {listing(self.counts)}, and a classifier needs two."
+        fractions = any(number is not None and number % 1 for number in numbers)
+        if count > MAX_CLASSES or (count > 10 and (fractions or count > rows / 3)):
+            return f"has {count:,} different values in {rows:,} rows, too many for classes.{advice}"
+        common: dict[str, str] = {}
+        for key, rows in self.counts.most_common():
+            usual = common.setdefault(rough(key), key)
+            if usual.casefold() != key.casefold() or (
+                len(key) > 1 and rows < self.counts[usual] / 4
+            ):
+                return f"has both {show(usual)} and {show(key)}: spell each label in one way."
+        return None
+
+    def classes(self, typed: bool) -> tuple[Label, ...]:
+        """The classes in order, as they were written.
+
+        In a file that is all text (`typed` is false), labels become JSON numbers only if that
+        keeps the spelling of every one: 1 and -1.0 do, +1 and 007 do not.
+        """
+        numeric = all("." in readings(key) for key in self.spellings)
+        keys = sorted(self.spellings, key=lambda key: readings(key)["."] if numeric else key)
+        values = [self.spellings[key] for key in keys]
+        if typed:
+            return tuple(value if isinstance(value, Label) else str(value) for value in values)
+        texts = [value.strip() for value in values]
+        if all(re.fullmatch(r"-?\d{1,15}(\.\d+)?", text) for text in texts):
+            numbers = [float(text) if "." in text else int(text) for text in texts]
+            if list(map(str, numbers)) == texts:
+                return tuple(numbers)
+        return tuple(texts)

@@ -1,0 +1,146 @@
+"""Local differential privacy: each row is perturbed once, and only that copy is learnt from.
+
+A row reports its label and a few of its features, chosen at random, and the budget is shared among
+them (Wang et al., "Collecting and Analyzing Multidimensional Data with Local Differential Privacy",
+ICDE 2019). docs/differential-privacy.md gives the guarantee.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from peer.data.columns import Column, Kind
+from peer.data.config import Config
+from peer.data.dataset import Dataset
+from peer.data.labels import listing
+from peer.data.schema import Schema
+from peer.errors import InputError
+from peer.learners import Task
+from peer.learners.rows import Array, Rows, Sparse, bounds_of
+
+MIN_EPSILON, MAX_EPSILON = 0.01, 1000.0
+
+_EPSILON_PER_FEATURE = 2.5  # The share at which the error of Wang et al.'s estimate is least.
+_MOST_PER_VALUE = 20.0  # More changes nothing visible, and rounding would make it unbounded.
+_GRID = 1024  # Reports are rounded to this, so that a float's last bits say nothing of the input.
+
+
+def check_privacy(config: Config, epsilon: float) -> None:
+    """Refuse a budget or a schema for which no guarantee can be given."""
+    if not MIN_EPSILON <= epsilon <= MAX_EPSILON:
+        raise InputError(f"--epsilon must be from {MIN_EPSILON:g} to {MAX_EPSILON:g}")
+    schema = config.schema
+    if any(column.kind is Kind.SPARSE for column in schema.features):
+        raise InputError("--epsilon cannot cover a sparse column, such as wide svmlight gives")
+    if missing := [column.name for column in _bounded(schema) if column.bounds is None]:
+        raise InputError(
+            f"--epsilon needs a public range for {listing(missing)}. In cluster.toml, write "
+            'each as in: age = { kind = "number", bounds = [0, 100] }'
+        )
+
+
+def privatise(rows: Rows, config: Config, epsilon: float, rng: np.random.Generator) -> Rows:
+    """An ε-locally private copy of each row, its label included. Each call spends ε again."""
+    check_privacy(config, epsilon)
+    schema, count = config.schema, len(rows)
+    for_label, reported, each = share_budget(schema, epsilon)
+    ranks = rng.random((count, len(schema.features))).argsort(axis=1)
+    chosen = ranks < reported
+    dense = np.full(rows.dense.shape, np.nan)
+    for place, column in enumerate(schema.dense):
+        which = chosen[:, place]
+        dense[which, place] = _report_number(rows.dense[which, place], column, each, rng)
+    draws = chosen[:, len(schema.dense) :].sum(axis=1)
+    sparse = _report_entries(rows.sparse, draws, schema.hash_width, each, rng)
+    if schema.task is Task.CLASSIFY:
+        y = randomised_response(rows.y.astype(np.int64), len(schema.classes), for_label, rng)
+    elif schema.task is Task.REGRESS:
+        y = _report_number(rows.y, schema.label, for_label, rng)
+    else:
+        y = np.full(count, np.nan)
+    return Rows(dense, sparse, y.astype(np.float64))
+
+
+def share_budget(schema: Schema, epsilon: float) -> tuple[float, int, float]:
+    """The label's share, the number of features that a row reports, and the share of each."""
+    # Beyond this, 19 in 20 labels are kept and the features make better use of the rest.
+    enough = math.log(19 * (len(schema.classes) - 1)) if schema.classes else _MOST_PER_VALUE
+    for_label = 0.0 if schema.task is Task.CLUSTER else min(epsilon / 2, enough)
+    rest, features = epsilon - for_label, len(schema.features)
+    reported = min(max(int(rest / _EPSILON_PER_FEATURE), 1), features)
+    return for_label, reported, min(rest / reported, _MOST_PER_VALUE)
+
+
+def randomised_response(
+    values: Array, size: int, epsilon: float, rng: np.random.Generator
+) -> Array:
+    """Each value out of `size`, kept e^ε times as often as it becomes any one other (Warner)."""
+    keep = rng.random(len(values)) < 1 / (1 + (size - 1) * math.exp(-epsilon))
+    return np.where(keep, values, (values + rng.integers(1, size, len(values))) % size)
+
+
+def piecewise(values: Array, epsilon: float, rng: np.random.Generator) -> Array:
+    """Wang et al.'s piecewise mechanism: unbiased reports of values in [-1, 1]."""
+    root = math.exp(epsilon / 2)
+    reach = (root + 1) / (root - 1)
+    left = (reach + 1) / 2 * values - (reach - 1) / 2
+    near = left + rng.random(len(values)) * (reach - 1)
+    far = rng.random(len(values)) * (reach + 1) - reach
+    far = np.where(far < left, far, far + reach - 1)
+    return np.where(rng.random(len(values)) < root / (root + 1), near, far)
+
+
+def _report_number(
+    values: Array, column: Column, epsilon: float, rng: np.random.Generator
+) -> Array:
+    low, high = (0, 1) if column.kind is Kind.BOOLEAN else column.bounds or (0, 0)
+    middle, half = (low + high) / 2, (high - low) / 2
+    # A gap is reported as the middle, since that a value is missing is private too.
+    unit = np.nan_to_num((np.clip(values, low, high) - middle) / (half or 1))
+    return middle + half * np.round(piecewise(unit, epsilon, rng) * _GRID) / _GRID
+
+
+def _report_entries(
+    sparse: Sparse, draws: Array, width: int, epsilon: float, rng: np.random.Generator
+) -> Sparse:
+    """For each draw, one of the row's slots by randomised response over the whole width."""
+    if not draws.any():
+        return Sparse.empty(len(draws))
+    rows = np.repeat(np.arange(len(draws)), draws)
+    lengths = sparse.lengths[rows]
+    slots = rng.integers(width, size=len(rows))
+    filled = lengths > 0
+    slots[filled] = sparse.indices[sparse.bounds[rows[filled]] + rng.integers(lengths[filled])]
+    reports = randomised_response(slots, width, epsilon, rng).astype(np.int32)
+    return Sparse(bounds_of(draws), reports, np.ones(len(rows), np.float32))
+
+
+def _bounded(schema: Schema) -> list[Column]:
+    numbers = [column for column in schema.dense if column.kind is not Kind.BOOLEAN]
+    return numbers + [schema.label] * (schema.task is Task.REGRESS)
+
+
+def with_bounds(dataset: Dataset) -> Dataset:
+    """The dataset with each column's bounds taken from its training rows.
+
+    Such bounds are not private. They suit an experiment in which one person deals out one file.
+    """
+    schema, train = dataset.config.schema, dataset.train
+    values = {column: train.dense[:, place] for place, column in enumerate(schema.dense)}
+    values[schema.label] = train.y
+    bounded = {
+        column: replace(column, bounds=_range(values[column])) for column in _bounded(schema)
+    }
+    columns = [bounded.pop(column, column) for column in schema.columns]
+    schema = replace(schema, columns=(*columns, *bounded.values()))
+    return replace(dataset, config=replace(dataset.config, schema=schema))
+
+
+def _range(values: Array) -> tuple[float, float]:
+    """Noise grows with the range, so the outermost values are left to be clipped."""
+    values = values[~np.isnan(values)]
+    if not len(values):
+        return 0.0, 0.0
+    low, high = np.quantile(values, [0.02, 0.98])
+    return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))

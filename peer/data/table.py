@@ -1,0 +1,89 @@
+"""A block of rows as a reader found them, column by column, before a schema gives them meaning."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from peer.data.values import show
+from peer.errors import InputError
+from peer.learners.rows import Array, Sparse
+
+
+class Coded:
+    """A column as its distinct values and each row's place among them, worked out on first use.
+
+    A million cells of ten categories are then ten conversions, and an ignored column is none.
+    """
+
+    def __init__(self, code: Callable[[], tuple[list[Any], Array]]) -> None:
+        self._code = code
+
+    @cached_property
+    def parts(self) -> tuple[list[Any], Array]:
+        """The distinct values, and each row's index into them."""
+        return self._code()
+
+
+Cells = Array | Sequence[Any] | Coded | Sparse
+"""A column: floats that the reader has parsed, plain values, coded values, or svmlight entries."""
+
+
+class CellError(Exception):
+    """A cell that its column cannot hold. Whoever knows the column's name reports it."""
+
+    def __init__(self, row: int, value: Any, reason: object) -> None:
+        super().__init__(f"{show(value)} {reason}")
+        self.row = row
+
+
+def distinct(cells: Cells) -> tuple[Sequence[Any], Array | None]:
+    """The values to look at, and each row's index into them unless there is one for each row."""
+    if isinstance(cells, Coded):
+        return cells.parts
+    if isinstance(cells, np.ndarray):
+        values, codes = np.unique(cells, return_inverse=True)
+        return values.tolist(), codes
+    assert not isinstance(cells, Sparse)
+    return cells, None
+
+
+def convert(cells: Cells, function: Callable[[Any], Any]) -> tuple[list[Any], Array | None]:
+    """The function's results for `distinct(cells)`. Its ValueError becomes a CellError."""
+    values, codes = distinct(cells)
+    results: list[Any] = []
+    try:
+        for value in values:
+            results.append(function(value))
+    except ValueError as error:
+        index = len(results)
+        row = index if codes is None else int(np.argmax(codes == index))
+        raise CellError(row, values[index], error) from None
+    return results, codes
+
+
+def convert_to_array(cells: Cells, function: Callable[[Any], Any], dtype: Any = float) -> Array:
+    """The function's result for each row."""
+    results, codes = convert(cells, function)
+    array = np.array(results, dtype)
+    return array if codes is None else array[codes]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Some consecutive rows of a file or a request."""
+
+    size: int
+    columns: Sequence[Cells]
+    place: Callable[[int], str]
+    """Names a row for a message, such as "iris.csv, line 7"."""
+    names: Sequence[str] | None = None
+    labels: Cells | None = field(default=None, kw_only=True)
+    """The labels, in a format that keeps them apart from the columns."""
+    decimal: str | None = field(default=None, kw_only=True)
+
+    def blame(self, column: str, error: CellError) -> InputError:
+        """The error with its row and column named."""
+        return InputError(f"{self.place(error.row)}, column {show(column)}: {error}")

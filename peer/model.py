@@ -1,0 +1,177 @@
+"""A trained model: its answers, and the format in which it is saved (docs/model-format.md)."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+
+from peer.data import Config
+from peer.data.files import read_text, write_private
+from peer.data.formats.base import has_made_up_names
+from peer.data.values import show
+from peer.errors import InputError
+from peer.learners import Learner, Models, Task
+from peer.learners.rows import Array, Rows
+
+FORMAT = "gossiplearn-model"
+VERSION = 1
+
+
+class Model:
+    """A config and a queue of published models, oldest first, which vote."""
+
+    def __init__(self, config: Config, published: Models) -> None:
+        self.config = config
+        self.published = published
+
+    @cached_property
+    def _learner(self) -> Learner:
+        return self.config.make_learner()
+
+    def __len__(self) -> int:
+        return len(next(iter(self.published.values())))
+
+    @property
+    def classes_(self) -> Array:
+        """The labels, in the order of the columns of `predict_proba`."""
+        classes = self.config.schema.classes
+        return np.array(classes, None if len(set(map(type, classes))) == 1 else object)
+
+    def answer(self, rows: Rows, vote: bool = True) -> dict[str, Array]:
+        """The learner's answer, with classes by number. Without `vote`, the newest model's."""
+        models = self.published if vote else {name: a[-1:] for name, a in self.published.items()}
+        return self._learner.answer(models, rows)
+
+    def answers(self, rows: Rows, vote: bool = True) -> list[dict[str, Any]]:
+        """For each row, what /predict says."""
+        schema = self.config.schema
+        columns = {name: array.tolist() for name, array in self.answer(rows, vote).items()}
+        if "label" in columns:
+            columns["label"] = map(schema.classes.__getitem__, columns["label"])
+        if "probabilities" in columns:
+            names = schema.class_names
+            columns["probabilities"] = [
+                dict(zip(names, row, strict=True)) for row in columns["probabilities"]
+            ]
+        answers: list[dict[str, Any]] = [{} for _ in range(len(rows))]
+        columns["models"] = [len(self) if vote and schema.task is not Task.CLUSTER else 1] * len(
+            rows
+        )
+        for name, column in columns.items():
+            for answer, value in zip(answers, column, strict=True):
+                answer[name] = value
+        return answers
+
+    def predict(self, X: Any, vote: bool = True) -> Array:
+        """A label, a value or a cluster for each row of an array, a data frame or a list of x."""
+        answer = self.answer(self._rows(X), vote)
+        if "label" in answer:
+            return self.classes_[answer["label"]]
+        return answer["value"] if "value" in answer else answer["cluster"]
+
+    def predict_proba(self, X: Any, vote: bool = True) -> Array:
+        """Each row's probability of each of `classes_`."""
+        answer = self.answer(self._rows(X), vote)
+        if "probabilities" not in answer:
+            raise InputError(f"{self.config.learner} gives no probabilities: learn with logistic")
+        return answer["probabilities"]
+
+    def _rows(self, X: Any) -> Rows:
+        schema = self.config.schema
+        if hasattr(X, "columns"):  # A pandas or Polars frame, whose order may not be the schema's.
+            return schema.encode(_frame_rows(X, self.config))
+        if hasattr(X, "tocsr"):
+            X = X.tocsr()
+            first = 0 if schema.features[0].name == "0" else 1
+            if not schema.dense:
+                indices, values = (X.indices + first).tolist(), X.data.tolist()
+                spans = map(slice, X.indptr[:-1], X.indptr[1:])
+                return schema.encode([dict(zip(indices[s], values[s], strict=True)) for s in spans])
+            X = X.toarray()
+        if isinstance(X, np.ndarray) and (rows := schema.encode_array(X)):
+            return rows
+        if isinstance(X, str | dict):
+            raise InputError("X must be a list of rows: put one row in a list of its own")
+        xs = X.tolist() if isinstance(X, np.ndarray) else list(X)
+        return schema.encode([[x] if isinstance(x, str) else x for x in xs])
+
+    def dumps(self) -> bytes:
+        """The model as a JSON document."""
+        document = {
+            "format": FORMAT,
+            "version": VERSION,
+            "config": self.config.to_dict(),
+            "models": {name: np.ascontiguousarray(a) for name, a in self.published.items()},
+        }
+        return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+    def save(self, path: str | Path) -> None:
+        """Write the file that `load_model` reads. If that fails, an older file is left whole."""
+        write_private(path, self.dumps())
+
+
+def _frame_rows(frame: Any, config: Config) -> list[Any]:
+    schema = config.schema
+    found = {schema.find(str(name)): name for name in frame.columns}
+    missing = [column.name for column in schema.features if column not in found]
+    if missing and not has_made_up_names(schema):
+        raise InputError(f"the data frame has no column {show(missing[0])}")
+    names = frame.columns if missing else [found[column] for column in schema.features]
+    return list(zip(*(frame[name].to_list() for name in names), strict=True))
+
+
+def load_model(path: str | Path, learner: str | None = None) -> Model:
+    """Read a saved model.
+
+    Loading runs no code that the file names. For a model of your own learner, pass the same
+    "package.module:Class" as `learner`.
+    """
+    text = read_text(path)
+    try:
+        return _from_document(orjson.loads(text), learner)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{path} is not a saved model, or is cut short: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _from_document(document: Any, trusted: str | None) -> Model:
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        said = isinstance(document, dict) and document.get("error")
+        raise InputError(
+            "this is not a saved model" + (f", but the error {show(said)}" if said else "")
+        )
+    if document.get("version") != VERSION:
+        raise InputError(
+            f"the format's version is {show(document.get('version'))}, "
+            f"and this gossiplearn reads {VERSION}"
+        )
+    settings, arrays = document.get("config"), document.get("models")
+    if not isinstance(settings, dict) or not isinstance(arrays, dict):
+        raise InputError('a model needs "config" and "models"')
+    learner = settings.get("learner")
+    if isinstance(learner, str) and ":" in learner and learner != trusted:
+        raise InputError(
+            f"the model runs the code {show(learner)}: if you trust it, pass it as --learner"
+        )
+    config = Config.from_dict(settings)
+    layout = config.make_learner().published_layout
+    published = {name: _array(name, arrays.get(name), *form) for name, form in layout.items()}
+    if len({len(array) for array in published.values()}) != 1:
+        raise InputError('the arrays in "models" differ in length')
+    return Model(config, published)
+
+
+def _array(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> Array:
+    try:
+        with np.errstate(over="raise"):
+            array = np.array(values, dtype)
+    except (ValueError, TypeError, ArithmeticError):
+        array = np.empty(0)
+    if not array.ndim or not len(array) or array.shape[1:] != shape or not np.isfinite(array).all():
+        raise InputError(
+            f"{show(name)} must be one or more arrays of finite numbers, shaped {shape}"
+        )
+    return array
