@@ -1,1 +1,63 @@
 """What is learnt, and how a model changes at a node. No I/O, no clock, one row per model."""
+
+from importlib import import_module
+
+from peer.errors import InputError
+from peer.learners.base import Answer, Learner, Models, Task
+from peer.learners.batch import Batch
+from peer.learners.kmeans import KMeans
+from peer.learners.linear import Logistic, Regression, Svm
+from peer.learners.masks import Masks
+from peer.learners.pegasos import Pegasos
+from peer.learners.rows import Holdings, Rows, Shape, Sparse
+
+__all__ = [
+    "LEARNERS",
+    "Answer",
+    "Batch",
+    "Holdings",
+    "Learner",
+    "Masks",
+    "Models",
+    "Rows",
+    "Shape",
+    "Sparse",
+    "Task",
+    "learner_class",
+    "make_learner",
+]
+
+LEARNERS: dict[str, type[Learner]] = {
+    "svm": Svm,
+    "pegasos": Pegasos,
+    "logistic": Logistic,
+    "regression": Regression,
+    "kmeans": KMeans,
+}
+
+
+def learner_class(name: str) -> type[Learner]:
+    """The learner with one of the built-in names, or at "package.module:Class"."""
+    if name in LEARNERS:
+        return LEARNERS[name]
+    module, _, attribute = name.partition(":")
+    if not attribute or not all(part.isidentifier() for part in module.split(".")):
+        raise InputError(
+            f"there is no learner {name!r}: use {', '.join(LEARNERS)} or package.module:Class"
+        )
+    try:
+        found = getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise InputError(
+            f"cannot load the learner {name!r}: {error}. Is its module on PYTHONPATH?"
+        ) from error
+    if not (isinstance(found, type) and issubclass(found, Learner)):
+        raise InputError(f"{name!r} is not a subclass of peer.Learner")
+    return found
+
+
+def make_learner(name: str, shape: Shape, merge: str | None = None) -> Learner:
+    """A learner by name. `merge` is "none", "average", or None for the learner's own choice."""
+    if merge not in (None, "none", "average"):
+        raise InputError(f"merge is {merge!r}: use none or average")
+    return learner_class(name)(shape, merge)

@@ -59,6 +59,21 @@ class Sparse:
         """The row that each entry is in."""
         return np.repeat(np.arange(len(self.bounds) - 1), self.lengths)
 
+    def row_sums(self, per_entry: Array) -> Array:
+        """Sum an array with one item an entry into one with one item a row."""
+        sums = np.zeros((len(self.bounds) - 1, *per_entry.shape[1:]), per_entry.dtype)
+        some = self.lengths > 0
+        sums[some] = np.add.reduceat(per_entry, self.bounds[:-1][some])
+        return sums
+
+    def shortened(self) -> "Sparse":
+        """With every row longer than 1 scaled down to that length."""
+        if not len(self.values):
+            return self
+        norms = np.sqrt(np.maximum(self.row_sums(np.square(self.values, dtype=np.float64)), 1))
+        values = self.values / np.repeat(norms, self.lengths)
+        return Sparse(self.bounds, self.indices, values.astype(np.float32))
+
     def take(self, rows: Array) -> "Sparse":
         """The rows with these numbers."""
         if not len(self.indices):
@@ -73,8 +88,8 @@ class Sparse:
 class Rows:
     """Encoded rows.
 
-    `dense` is in the user's own units, with NaN for a gap: learners scale it. `sparse` is used as
-    it comes, so the encoder keeps it near unit length.
+    Both blocks are in the user's own units, and scaling them is up to the learner. A gap is NaN in
+    `dense` and has no entry in `sparse`.
     """
 
     dense: Array  # float64, (rows, Shape.dense)

@@ -1,0 +1,210 @@
+"""The gossip learning protocol: send on the timer; on receipt merge, update and queue."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from peer.gossip.census import Census, Finding
+from peer.gossip.queues import Queues
+from peer.learners.base import Learner, Models, assign, select
+from peer.learners.batch import Batch
+from peer.learners.masks import Masks
+from peer.learners.rows import Array, Holdings
+from sampler.messages import Field, Ids, Messages
+from sampler.views import Views
+
+# A node ignores a model that is far from its own. After this many in a row it concludes that its
+# own is the odd one, and adopts the last. So a minority's model dies out, whether that minority is
+# lying, new or back from a partition.
+DOUBTS = 3
+
+# How much of `agreement` one received model makes up.
+AGREEMENT_RATE = 0.05
+
+
+class Nodes:
+    """As many nodes as `holdings` has shares. Implements `sampler.messages.Core`.
+
+    `rng` also yields the secret behind the masks, so outside a simulation nobody may know its seed.
+    Only nodes whose number `queue_stride` divides keep a queue.
+    """
+
+    def __init__(
+        self,
+        learner: Learner,
+        holdings: Holdings,
+        rng: np.random.Generator,
+        *,
+        queue: int = 10,
+        queue_stride: int = 1,
+        view_size: int = 20,
+        views: Views | None = None,
+    ) -> None:
+        self.learner = learner
+        self.holdings = holdings
+        self.count = len(holdings)
+        self.views = views or Views(self.count, rng, view_size)
+        self.models = learner.blank(self.count)
+        self.started = np.zeros(self.count, bool)
+        self.version = 0
+        """Changes whenever a queue does."""
+        self.rejected = 0
+        """How many received models were unsound or too far off."""
+        self.agreement = 0.0
+        """The recent cosine between received and current models, or 0 if that is negative."""
+        self._rng = rng
+        self._blank = learner.blank(1)
+        self._queues = Queues(learner, self.count, queue, queue_stride)
+        self._doubts = np.zeros(self.count, np.uint8)
+        self._use_secret(rng.bytes(32))
+        if not learner.needs_census:
+            for nodes in np.array_split(np.arange(self.count), -(-self.count // 4096)):
+                self._begin(nodes, learner.blank(len(nodes)))
+
+    @cached_property
+    def layouts(self) -> Mapping[str, Mapping[str, Field]]:
+        """The views' messages, models, and the walks of the census."""
+        nobody = np.zeros(1, np.int64)
+        sent = self.learner.outgoing(self.learner.blank(1), nobody, nobody, self._masks)
+        model = {name: Field(array.dtype, array.shape[1:]) for name, array in sent.items()}
+        return {**self.views.layouts, "model": model, "census": self._census.layout}
+
+    @property
+    def ages(self) -> Array:
+        """The number of updates behind each node's current model."""
+        return self.models["age"]
+
+    def ready(self, node: int) -> bool:
+        """Whether the node has a model to predict with."""
+        return bool(self.started[node])
+
+    def queue_of(self, node: int) -> Models:
+        """A copy of a node's published models, oldest first."""
+        return self._queues.of(node)
+
+    def tick(self, nodes: Ids) -> list[Messages]:
+        """Each node opens a view exchange, and sends its partner its current model."""
+        waiting = nodes[~self.started[nodes]]
+        walks = self._settle(*self._census.tick(waiting, self.holdings)) if len(waiting) else []
+        exchanges = self.views.tick(nodes)
+        models = [m for e in exchanges for m in self._send(e.senders, e.receivers)]
+        return exchanges + models + walks
+
+    def deliver(self, messages: Messages) -> list[Messages]:
+        """Hand messages to their receivers, and return those that follow at once."""
+        match messages.kind:
+            case "model":
+                for wave in messages.waves():
+                    self._receive(wave.receivers, self.learner.incoming(dict(wave.body)))
+                return []
+            case "census":
+                return self._count(messages)
+            case _:
+                return self.views.deliver(messages)
+
+    def snapshot(self) -> dict[str, Array]:
+        """A copy of all that was learnt, for `restore`."""
+        return {name: array.copy() for name, array in self._state().items()}
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        """Go on from a snapshot of the same learner and number of nodes, or raise ValueError."""
+        state = self._state()
+        if _layout(snapshot) != _layout(state):
+            raise ValueError("the stored models are of another learner, shape or number of nodes")
+        for name, array in state.items():
+            array[...] = snapshot[name]
+        self._use_secret(state["secret"].tobytes())
+        self.version += 1
+
+    def _state(self) -> dict[str, Array]:
+        return {
+            "secret": self._secret,
+            "started": self.started,
+            "pushed": self._queues.pushed,
+            **{f"model.{name}": array for name, array in self.models.items()},
+            **{f"queue.{name}": array for name, array in self._queues.rings.items()},
+        }
+
+    def _use_secret(self, secret: bytes) -> None:
+        self._secret = np.frombuffer(secret, np.uint8).copy()
+        numbers = sum(array.size for array in self._blank.values())
+        self._masks = Masks(secret, numbers, self._rng)
+        columns = self.learner.columns(self.holdings.rows[:0]).shape[1] * self.learner.needs_census
+        self._census = Census(self.learner, self.views, secret, self._rng, columns)
+
+    def _send(self, nodes: Ids, targets: Ids) -> list[Messages]:
+        started = self.started[nodes]
+        nodes, targets = nodes[started], targets[started]
+        if not len(nodes):
+            return []
+        sent = self.learner.outgoing(select(self.models, nodes), nodes, targets, self._masks)
+        return [Messages("model", nodes, targets, sent)]
+
+    def _receive(self, nodes: Ids, received: Models) -> None:
+        """One model for each of these distinct nodes."""
+        learner = self.learner
+        sound = learner.sound(received)
+        if not sound.all():
+            self.rejected += int((~sound).sum())
+            nodes, received = nodes[sound], select(received, sound)
+        own = select(self.models, nodes)
+        started = self.started[nodes]
+        near = started & learner.near(own, received)
+        afresh = ~near
+        if afresh.any():
+            doubts = (self._doubts[nodes] + 1) * (started & afresh) % DOUBTS
+            self._doubts[nodes] = doubts
+            taken = doubts == 0
+            self.rejected += int((~taken).sum())
+            nodes, afresh = nodes[taken], afresh[taken]
+            own, received = select(own, taken), select(received, taken)
+        else:
+            self._doubts[nodes] = 0
+        if not len(nodes):
+            return
+
+        self._note_agreement(own, received)
+        if learner.merges:
+            learner.merge(own, received)
+        else:
+            own |= {name: array.copy() for name, array in received.items()}
+        if afresh.any():
+            assign(own, afresh, self._blank | select(received, afresh))
+        self._improve(nodes, own, afresh)
+
+    def _begin(self, nodes: Ids, models: Models) -> None:
+        """Start these nodes on first models, as if they had received them."""
+        self._improve(nodes, models, afresh=np.ones(len(nodes), bool))
+
+    def _improve(self, nodes: Ids, models: Models, afresh: Array) -> None:
+        self.learner.update(models, Batch.draw(self.holdings, nodes, self._rng), self._masks)
+        assign(self.models, nodes, models)
+        self._queues.push(nodes, models, afresh)
+        self.started[nodes] = True
+        self.version += 1
+
+    def _note_agreement(self, own: Models, received: Models) -> None:
+        first = slice(1)  # One model a batch is enough for a moving mean.
+        cosine = self.learner.similarity(select(own, first), select(received, first))[0]
+        if cosine == cosine:
+            self.agreement += AGREEMENT_RATE * (min(max(float(cosine), 0), 1) - self.agreement)
+
+    def _count(self, walks: Messages) -> list[Messages]:
+        """A walk that meets a model is not needed: its origin is sent that model."""
+        late = self.started[walks.receivers]
+        nodes, origins = walks.receivers[late], walks.body["peers"][late, 0]
+        others = (origins != nodes) & (origins >= 0)
+        models = self._send(nodes[others], origins[others])
+        return models + self._settle(*self._census.deliver(walks[~late], self.holdings))
+
+    def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:
+        if findings:
+            distinct = {finding.node: finding for finding in findings}.values()
+            nodes, mean, spread = map(np.array, zip(*distinct, strict=True))
+            self._begin(nodes, self.learner.start(mean, spread))
+        return [Messages.join(walks)] if walks else []
+
+
+def _layout(arrays: Mapping[str, Array]) -> dict[str, Field]:
+    return {name: Field(array.dtype, array.shape) for name, array in arrays.items()}

@@ -1,0 +1,191 @@
+"""The protocol that every learner implements, and what all of them share."""
+
+from abc import ABC, abstractmethod
+from enum import Enum
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+
+from peer.learners.batch import Batch
+from peer.learners.masks import Masks
+from peer.learners.rows import Array, Rows, Shape
+
+Models = dict[str, Array]
+"""A stack of models: the first axis of every array picks the model."""
+
+Answer = dict[str, Array]
+"""Predictions: the first axis of every array picks the row."""
+
+
+class Task(Enum):
+    """What a learner predicts. The value names its loss."""
+
+    CLASSIFY = "error"
+    REGRESS = "rmse"
+    CLUSTER = "inertia"
+
+
+def select(models: Models, which: slice | Array) -> Models:
+    """Some of a stack. As in numpy, a slice gives views and an array gives copies."""
+    return {name: array[which] for name, array in models.items()}
+
+
+def assign(models: Models, which: slice | Array, values: Models) -> None:
+    """Overwrite some of a stack, in the fields that `values` has."""
+    for name, array in values.items():
+        models[name][which] = array
+
+
+def flat(array: Array) -> Array:
+    """One line a model."""
+    return array.reshape(len(array), array.size // max(len(array), 1))
+
+
+def lengths(array: Array) -> Array:
+    """The Euclidean length of each model's part of an array."""
+    lines = flat(array)
+    return np.sqrt(np.vecdot(lines, lines))
+
+
+def per_model(values: Array, like: Array) -> Array:
+    """One value a model, in the type and with the axes to multiply `like` by."""
+    return values.astype(like.dtype).reshape(-1, *(1,) * (like.ndim - 1))
+
+
+class Learner(ABC):
+    """How models start, learn, merge and predict, for many nodes at once.
+
+    A subclass needs `blank`, `update` and `scores`. Every method is handed a stack of models.
+    """
+
+    task: ClassVar[Task] = Task.CLASSIFY
+    merges_by_default: ClassVar[bool] = True
+    """Whether a received model is merged into the current one, or replaces it."""
+    needs_census: ClassVar[bool] = False
+    """Whether models wait for `start`, or begin as `blank`."""
+    local: ClassVar[tuple[str, ...]] = ()
+    """Fields that stay with the node: they are neither sent nor merged."""
+
+    def __init__(self, shape: Shape, merge: str | None = None) -> None:
+        self.shape = shape
+        self.merges = self.merges_by_default if merge is None else merge == "average"
+
+    # Learning
+
+    @abstractmethod
+    def blank(self, count: int) -> Models:
+        """Models that know nothing. One field is "age", a float that counts updates."""
+
+    def columns(self, rows: Rows) -> Array:
+        """The numbers whose mean and spread the census is to find."""
+        return rows.dense
+
+    def start(self, mean: Array, spread: Array) -> Models:
+        """First models, from the mean and standard deviation of the columns in a census each."""
+        return self.blank(len(mean))
+
+    @abstractmethod
+    def update(self, models: Models, batch: Batch, masks: Masks) -> None:
+        """Improve each model, in place, with the rows of its node."""
+
+    def merge(self, own: Models, received: Models) -> None:
+        """Move `own`, in place, towards `received`, the more so the older that is."""
+        share = (received["age"] + 1) / (received["age"] + own["age"] + 2)
+        for name, theirs in received.items():
+            step = theirs - own[name]
+            step *= per_model(share, step)
+            own[name] += step
+
+    # Travelling
+
+    def outgoing(self, models: Models, senders: Array, receivers: Array, masks: Masks) -> Models:
+        """What is sent. `models` is a copy, and may be changed."""
+        return {name: array for name, array in models.items() if name not in self.local}
+
+    def incoming(self, sent: Models) -> Models:
+        """Undo any packing by `outgoing`."""
+        return sent
+
+    def sound(self, received: Models) -> Array:
+        """Which models could have been learnt at all. The others are dropped."""
+        sound = received["age"] >= 0
+        for array in received.values():
+            sound &= np.isfinite(flat(array)).all(axis=1)
+        return sound
+
+    def near(self, own: Models, received: Models) -> Array:
+        """Which models are as close to the node's own as honest ones are."""
+        return np.ones(len(own["age"]), bool)
+
+    # Predicting
+
+    def publish(self, models: Models) -> Models:
+        """The part that prediction needs, which is queued, served and saved."""
+        return {name: array for name, array in models.items() if name != "age"}
+
+    @cached_property
+    def published_layout(self) -> dict[str, tuple[np.dtype[Any], tuple[int, ...]]]:
+        """The type and shape of each field of one published model."""
+        return {name: (a.dtype, a.shape[1:]) for name, a in self.publish(self.blank(1)).items()}
+
+    def direction(self, models: Models) -> Array:
+        """One vector a model, whose cosine with another's says how alike they are."""
+        return flat(models["weights"])
+
+    @abstractmethod
+    def scores(self, published: Models, rows: Rows) -> Array:
+        """The scores that one node's queue gives, as (rows, models, outputs).
+
+        The highest score names the class. A lone score names class 1 unless it is negative.
+        """
+
+    def decide(self, scores: Array) -> Answer:
+        """Put the models' scores together: by majority, with ties going to the newest model."""
+        if self.task is Task.REGRESS:
+            return {"value": scores[:, :, 0].mean(axis=1)}
+        rows, models, outputs = scores.shape
+        if outputs == 1:
+            says_one = scores[:, :, 0] >= 0
+            ones = says_one.sum(axis=1)
+            label = (2 * ones + says_one[:, -1] > models).astype(np.intp)
+            return {"label": label, "confidence": np.maximum(ones, models - ones) / models}
+        ballots = scores.argmax(axis=2) + outputs * np.arange(rows)[:, None]
+        votes = 2 * np.bincount(ballots.ravel(), minlength=rows * outputs)
+        votes[ballots[:, -1]] += 1
+        votes = votes.reshape(rows, outputs)
+        return {"label": votes.argmax(axis=1), "confidence": votes.max(axis=1) // 2 / models}
+
+    def answer(self, published: Models, rows: Rows) -> Answer:
+        """What a queue of models, oldest first, says of each row."""
+        return self.decide(self.scores(published, rows))
+
+    @property
+    def loss_name(self) -> str:
+        """What `loss` measures."""
+        return self.task.value
+
+    def loss(self, answer: Answer, rows: Rows) -> float:
+        """How far the answers for labelled rows are off."""
+        match self.task:
+            case Task.CLASSIFY:
+                return float(np.mean(answer["label"] != rows.y))
+            case Task.REGRESS:
+                return float(np.sqrt(np.mean(np.square(answer["value"] - rows.y))))
+            case Task.CLUSTER:
+                return float(np.sum(np.square(answer["distance"])))
+
+    @property
+    def outputs(self) -> int:
+        """How many scores a linear model gives: two classes need only one."""
+        return 1 if self.shape.outputs == 2 else self.shape.outputs
+
+    def signs(self, y: Array) -> Array:
+        """+1 for the output of each row's class and −1 for the others: (rows, outputs)."""
+        classes = np.arange(self.shape.outputs - self.outputs, self.shape.outputs)
+        return np.where(y[:, None] == classes, np.float32(1), np.float32(-1))
+
+    def similarity(self, one: Models, other: Models) -> Array:
+        """The cosine between each pair of models, and 0 where one has learnt nothing."""
+        a, b = self.direction(one), self.direction(other)
+        return np.vecdot(a, b) / np.maximum(lengths(a) * lengths(b), 1e-30)

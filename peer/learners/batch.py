@@ -1,0 +1,94 @@
+"""The rows that a batch of nodes trains on, and the linear algebra between them and the models."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from peer.learners.rows import Array, Holdings, Rows, bounds_of, spans
+
+# A node with more rows trains each passing model on a random draw of this many, so that the cost
+# of a message is bounded. Fewer makes the steps of such nodes noisier.
+MAX_BATCH_ROWS = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """Model i meets `counts[i]` consecutive rows, out of the `held[i]` that its node has."""
+
+    rows: Rows
+    counts: Array
+    held: Array
+    one_each: bool
+    """With one row a node there is nothing to repeat or to sum."""
+
+    @staticmethod
+    def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator) -> "Batch":
+        """The rows of these nodes."""
+        starts = holdings.bounds[nodes]
+        held = holdings.bounds[nodes + 1] - starts
+        if (held == 1).all():
+            return Batch(holdings.rows[starts], held, held, one_each=True)
+        counts = np.minimum(held, MAX_BATCH_ROWS)
+        picks = spans(starts, counts)
+        if (counts < held).any():
+            drawn = np.repeat(starts, counts) + rng.integers(np.repeat(held, counts))
+            picks = np.where(np.repeat(counts < held, counts), drawn, picks)
+        return Batch(holdings.rows[picks], counts, held, one_each=False)
+
+    def repeat(self, per_model: Array) -> Array:
+        """Each row's model's value."""
+        return per_model if self.one_each else np.repeat(per_model, self.counts, axis=0)
+
+    def mean(self, per_row: Array) -> Array:
+        """The mean over each model's rows, and 0 where it has none."""
+        if self.one_each:
+            return per_row
+        means = np.zeros((len(self.counts), *per_row.shape[1:]), per_row.dtype)
+        some = self.counts > 0
+        if some.any():
+            sums = np.add.reduceat(per_row, bounds_of(self.counts)[:-1][some])
+            means[some] = (sums.T / self.counts[some]).T
+        return means
+
+    def scores(self, weights: Array, dense: Array) -> Array:
+        """Each row's (dense, sparse) times its model's weights: (rows, outputs)."""
+        width = dense.shape[1]
+        scores = np.einsum("rod,rd->ro", self.repeat(weights[:, :, :width]), dense)
+        sparse = self.rows.sparse
+        if len(sparse.indices):
+            models = self._model_of_entry()
+            scores += sparse.row_sums(
+                weights[models, :, width + sparse.indices] * sparse.values[:, None]
+            )
+        return scores
+
+    def add_mean(self, weights: Array, factors: Array, dense: Array) -> None:
+        """Add to each model's weights the mean over its rows of factors ⊗ (dense, sparse)."""
+        width = dense.shape[1]
+        weights[:, :, :width] += self.mean(factors[:, :, None] * dense[:, None, :])
+        sparse = self.rows.sparse
+        if len(sparse.indices):
+            models = self._model_of_entry()
+            terms = factors[sparse.row_of_entry] * (sparse.values / self.counts[models])[:, None]
+            _, outputs, stride = weights.shape
+            lines = models[:, None] * outputs + np.arange(outputs)
+            places = lines * stride + (width + sparse.indices[:, None])
+            # Flat and of one type: only then does add.at take its fast path.
+            flat = weights.reshape(-1, copy=False)
+            np.add.at(flat, places.ravel(), terms.astype(flat.dtype).ravel())
+
+    def _model_of_entry(self) -> Array:
+        return np.repeat(self.repeat(np.arange(len(self.counts))), self.rows.sparse.lengths)
+
+
+def linear_scores(weights: Array, dense: Array, rows: Rows) -> Array:
+    """Every model's scores for every row's (dense, sparse): (rows, models, outputs)."""
+    models, outputs, _ = weights.shape
+    lines = weights.reshape(models * outputs, -1)
+    width = dense.shape[1]
+    scores = dense @ lines[:, :width].T
+    sparse = rows.sparse
+    if len(sparse.indices):
+        terms = lines.take(width + sparse.indices, axis=1) * sparse.values
+        scores += sparse.row_sums(terms.T)
+    return scores.reshape(len(rows), models, outputs)

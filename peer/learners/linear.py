@@ -1,0 +1,250 @@
+"""The default learners: linear models that descend with momentum and scale their own input.
+
+Merging averages the momentum of many nodes, which cancels the noise of their single rows, so the
+network moves like full-batch descent. docs/learners.md has the formulas.
+"""
+
+import math
+from abc import abstractmethod
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from peer.learners import scaling
+from peer.learners.base import Answer, Learner, Models, Task, lengths, per_model
+from peer.learners.batch import Batch, linear_scores
+from peer.learners.masks import Masks
+from peer.learners.rows import Array, Rows
+
+
+class P:
+    dense = 1.0
+    sparse = 5.0
+    bias = 1.0
+    beta = 0.9
+    half = 50.0
+    shalf = 200.0
+    floor = 0.1
+    decay = 1e-4
+    sdecay = 1e-5
+    fresh = 1.0
+    sticky = 1.2
+    sticky_w = 1.2
+    smask = 1.0
+    smooth = 4.0
+    smooth_min = 0.1
+    width = 1.0
+    nesterov = 0.0
+    radius = 10.0
+    rows_rate = 0.05
+
+
+MAX_AGE = 1e6
+MAX_LENGTH = 1e5
+
+
+class Linear(Learner):
+    """Everything but the loss."""
+
+    needs_census = True
+    local = ("served", "receipts", "exposure", "held")
+    gain: ClassVar[float] = 1.0
+
+    @abstractmethod
+    def pull(self, scores: Array, target: Array) -> Array:
+        """The way in which each score should move: minus the slope of the loss, bounded."""
+
+    def target(self, z: Array, y: Array) -> Array:
+        """What `pull` compares the scores with."""
+        return self.signs(y)
+
+    def blank(self, count: int) -> Models:
+        shape = (count, self.outputs, self.shape.dense + 1 + self.shape.sparse)
+        columns = self.shape.dense + (self.task is Task.REGRESS)
+        return {
+            **{name: np.zeros(count, np.float32) for name in ("age", "rows", "receipts", "held")},
+            **{name: np.zeros(shape, np.float32) for name in ("weights", "velocity", "served")},
+            "exposure": np.zeros((count, 2), np.float32),
+            **scaling.blank(count, columns),
+        }
+
+    def start(self, mean: Array, spread: Array) -> Models:
+        return self.blank(len(mean)) | scaling.start(mean, spread)
+
+    def update(self, models: Models, batch: Batch, masks: Masks) -> None:
+        weights, velocity, served = models["weights"], models["velocity"], models["served"]
+        held = models["held"]
+        held[:] = batch.held
+        rows = models["rows"]
+        rows += np.maximum(P.rows_rate, 1 / (models["age"] + 1)) * (held - rows)
+        weight = held / np.maximum(rows, 1e-3)
+
+        z = scaling.update(models, self.columns(batch.rows), batch, weight, masks)
+        x = self._with_bias(z)
+        if self.shape.sparse:
+            batch = Batch(_shortened(batch.rows), batch.counts, batch.held, batch.one_each)
+        pull = self.pull(batch.scores(weights, x), self.target(z, batch.rows.y))
+        pull *= batch.repeat(weight)[:, None]
+
+        exposure = self._exposure(pull, batch)
+        velocity *= P.beta
+        batch.add_mean(velocity, pull, x)
+        velocity += self._sized(masks.fresh(velocity.shape), P.fresh * exposure)
+        models["exposure"] *= 0.5
+        models["exposure"] += exposure
+
+        steps = self._steps(models["age"])
+        step = self._sized(velocity.copy(), steps)
+        self._sized(weights, 1 - steps * np.float32([P.decay, P.sdecay]) / (1 - P.beta))
+        weights += step
+        np.minimum(models["age"] + 1, MAX_AGE, out=models["age"])
+
+        models["receipts"] += 1
+        fade = np.maximum(P.smooth / (models["receipts"] + P.smooth - 1), P.smooth_min)
+        np.subtract(weights, served, out=step)
+        step *= per_model(fade, step)
+        served += step
+
+    def merge(self, own: Models, received: Models) -> None:
+        rows = np.minimum(received["rows"], 4 * own["rows"] + 1)
+        super().merge(own, scaling.share_known(own, received) | {"rows": rows})
+
+    def outgoing(self, models: Models, senders: Array, receivers: Array, masks: Masks) -> Models:
+        weights, exposure = models["weights"], models["exposure"]
+        size, columns = math.prod(weights.shape[1:]), models["mean"].shape[1]
+        noise = masks.between(senders, receivers, (2, size + columns))
+        for_velocity, for_weights = (noise[:, i, :size].reshape(weights.shape) for i in (0, 1))
+        models["velocity"] += self._sized(for_velocity, P.sticky * exposure)
+        weights += self._sized(for_weights, 2 * P.sticky_w * exposure * self._steps(models["age"]))
+        scaling.hide(models, noise[:, :, size:], models["held"])
+        sent = super().outgoing(models, senders, receivers, masks)
+        return sent | {name: _narrow(sent[name]) for name in ("weights", "velocity")}
+
+    def incoming(self, sent: Models) -> Models:
+        return sent | {name: _widen(sent[name]) for name in ("weights", "velocity")}
+
+    def sound(self, received: Models) -> Array:
+        # Every test is one that NaN fails.
+        with np.errstate(over="ignore", invalid="ignore"):
+            length = lengths(received["weights"]) + lengths(received["velocity"])
+        age, rows = received["age"], received["rows"]
+        counts = (age >= 0) & (age <= MAX_AGE) & (rows >= 0) & (rows < np.inf)
+        return counts & (length <= MAX_LENGTH) & scaling.sound(received)
+
+    def near(self, own: Models, received: Models) -> Array:
+        return scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
+
+    def publish(self, models: Models) -> Models:
+        scale = scaling.scale(models).astype(np.float64)
+        return {"mean": models["mean"], "scale": scale, "weights": models["served"]}
+
+    def scores(self, published: Models, rows: Rows) -> Array:
+        """The newest model's scaling serves the whole queue: the others' hardly differ."""
+        mean, scale = published["mean"][-1], published["scale"][-1]
+        columns = self.shape.dense
+        z = scaling.standardise(rows.dense, mean[:columns], scale[:columns])
+        return linear_scores(published["weights"], self._with_bias(z), _shortened(rows))
+
+    def _with_bias(self, z: Array) -> Array:
+        x = np.ones((len(z), self.shape.dense + 1), np.float32)
+        x[:, :-1] = z[:, : self.shape.dense]
+        return x
+
+    @cached_property
+    def _first_steps(self) -> Array:
+        dense = P.dense / math.sqrt(self.shape.dense + 1)
+        return self.gain * np.array([dense, P.sparse], np.float32)
+
+    def _steps(self, age: Array) -> Array:
+        """The step sizes of the dense and the sparse block: (models, 2)."""
+        return self._first_steps * np.maximum(
+            1 / (1 + age[:, None] / np.float32([P.half, P.shalf])), P.floor
+        )
+
+    def _sized(self, array: Array, factors: Array) -> Array:
+        """Multiply the dense and the sparse block of each model, in place, by its two factors."""
+        if self.shape.sparse:
+            array[:, :, : -self.shape.sparse] *= factors[:, :1, None]
+            array[:, :, -self.shape.sparse :] *= factors[:, 1:, None]
+        else:
+            array *= factors[:, :1, None]
+        return array
+
+    def _exposure(self, pull: Array, batch: Batch) -> Array:
+        """How much one of a node's rows adds to an entry of each block: (models, 2)."""
+        sizes = np.ones((len(pull), 2), np.float32)
+        sizes[:, 1] = P.smask / np.sqrt(np.maximum(batch.rows.sparse.lengths, 1))
+        sizes *= np.abs(pull).max(axis=1, keepdims=True)
+        return batch.mean(sizes) / np.maximum(batch.held, 1, dtype=np.float32)[:, None]
+
+
+class Svm(Linear):
+    """A linear SVM, with the corner of the hinge rounded off so that it settles on noisy data."""
+
+    def pull(self, scores: Array, target: Array) -> Array:
+        if self.outputs == 1:
+            return target * np.clip((1 - target * scores) / P.width, 0, 1)
+        # The true class pushes against all that are within the margin, at a total force of 1.
+        true = target > 0
+        push = np.clip((1 + scores - scores[true][:, None]) / P.width, 0, None) * ~true
+        total = push.sum(axis=1, keepdims=True)
+        return (true * total - push) / np.maximum(total, 1)
+
+
+class Logistic(Linear):
+    """Logistic regression, multinomial for more than two classes."""
+
+    gain = 2.0
+
+    def pull(self, scores: Array, target: Array) -> Array:
+        return (target > 0) - _probabilities(scores)[..., -self.outputs :]
+
+    def decide(self, scores: Array) -> Answer:
+        """Probabilities are the mean over the majority, so the label is always the likeliest."""
+        answer = super().decide(scores)
+        each = _probabilities(scores.astype(np.float64))
+        won = np.take_along_axis(each, answer["label"][:, None, None], axis=2)
+        majority = won == each.max(axis=2, keepdims=True)
+        return answer | {"probabilities": (each * majority).sum(axis=1) / majority.sum(axis=1)}
+
+
+class Regression(Linear):
+    """Least squares. The target is scaled like one more column."""
+
+    task = Task.REGRESS
+    gain = 0.25
+
+    def columns(self, rows: Rows) -> Array:
+        return np.column_stack([rows.dense, rows.y])
+
+    def target(self, z: Array, y: Array) -> Array:
+        return z[:, -1:]
+
+    def pull(self, scores: Array, target: Array) -> Array:
+        return np.clip(target - scores, -scaling.CLIP, scaling.CLIP)
+
+    def scores(self, published: Models, rows: Rows) -> Array:
+        mean, scale = published["mean"][-1, -1], published["scale"][-1, -1]
+        return mean + scale * super().scores(published, rows)
+
+
+def _probabilities(scores: Array) -> Array:
+    """Softmax over the last axis, where a lone score stands against a 0."""
+    if scores.shape[-1] == 1:
+        scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
+    odds = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    return odds / odds.sum(axis=-1, keepdims=True)
+
+
+def _shortened(rows: Rows) -> Rows:
+    return Rows(rows.dense, rows.sparse.shortened(), rows.y)
+
+
+def _narrow(array: Array) -> Array:
+    """float32 to bfloat16, which is its upper half: all of the range, and three digits."""
+    return ((array.view(np.uint32) + np.uint32(0x8000)) >> 16).astype(np.uint16)
+
+
+def _widen(array: Array) -> Array:
+    return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)

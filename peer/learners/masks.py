@@ -1,0 +1,36 @@
+"""The noise in which a node hides its own rows."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from peer.learners.rows import Array
+
+_START_BITS = 17
+
+
+class Masks:
+    """Standard normal noise, as windows on one secret table: copying is 30 times drawing's speed."""
+
+    def __init__(self, secret: bytes, longest: int, rng: np.random.Generator) -> None:
+        """`longest` is the most numbers that one mask will need."""
+        private = np.random.default_rng(int.from_bytes(secret))
+        table = private.standard_normal((1 << _START_BITS) + longest, np.float32)
+        self._windows = sliding_window_view(table, longest)
+        self._factors = private.bit_generator.random_raw(2) | np.uint64(1)
+        self.rng = rng
+
+    def fresh(self, shape: tuple[int, ...]) -> Array:
+        """New noise for each of shape[0] models."""
+        return self._cut(self.rng.bit_generator.random_raw(shape[0]), shape[1:])
+
+    def between(self, senders: Array, receivers: Array, shape: tuple[int, ...]) -> Array:
+        """Noise that is always the same for one sender and receiver, who cannot average it out."""
+        keys = (senders.astype(np.uint64) + np.uint64(1)) * self._factors[0]
+        keys ^= receivers.astype(np.uint64) * self._factors[1]
+        return self._cut((keys ^ keys >> np.uint64(32)) * self._factors[0], shape)
+
+    def _cut(self, keys: Array, shape: tuple[int, ...]) -> Array:
+        starts = (keys >> np.uint64(64 - _START_BITS)).astype(np.intp)
+        return self._windows[starts, : math.prod(shape)].reshape(len(keys), *shape)

@@ -1,0 +1,51 @@
+"""P2Pegasos, as published by Ormándi, Hegedűs and Jelasity (Euro-Par 2011)."""
+
+import numpy as np
+
+from peer.learners.base import Learner, Models, per_model
+from peer.learners.batch import Batch, linear_scores
+from peer.learners.masks import Masks
+from peer.learners.rows import Array, Rows
+
+LAMBDA = 1e-4
+
+
+class Pegasos(Learner):
+    """A linear SVM with no bias, no scaling and no privacy: its first message is the row.
+
+    Several rows make one step along their mean subgradient, and several classes are learnt one
+    against the rest.
+    """
+
+    merges_by_default = False
+
+    def blank(self, count: int) -> Models:
+        width = self.shape.dense + self.shape.sparse
+        weights = np.zeros((count, self.outputs, width), np.float32)
+        return {"age": np.zeros(count), "weights": weights}
+
+    def update(self, models: Models, batch: Batch, masks: Masks) -> None:
+        """t ← t + 1; η = 1/(λt); w ← (1 − ηλ)w, plus ηyx if y⟨w, x⟩ < 1 held before."""
+        weights, x, y = models["weights"], _filled(batch.rows), self.signs(batch.rows.y)
+        stepping = batch.counts > 0
+        models["age"] += stepping
+        eta = stepping / (LAMBDA * np.maximum(models["age"], 1))
+        violated = y * batch.scores(weights, x) < 1
+        weights *= per_model(1 - eta * LAMBDA, weights)
+        batch.add_mean(weights, batch.repeat(per_model(eta, y)) * y * violated, x)
+
+    def merge(self, own: Models, received: Models) -> None:
+        """Average the weights and keep the larger age, as in the authors' 2013 follow-up."""
+        own["weights"] += received["weights"]
+        own["weights"] *= 0.5
+        np.maximum(own["age"], received["age"], out=own["age"])
+
+    def scores(self, published: Models, rows: Rows) -> Array:
+        return linear_scores(published["weights"], _filled(rows), rows)
+
+
+def _filled(rows: Rows) -> Array:
+    """The dense block, with 0 for a gap."""
+    x = rows.dense.astype(np.float32)
+    np.putmask(x, np.isnan(x), 0)
+    return x

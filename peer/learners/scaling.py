@@ -1,0 +1,135 @@
+"""Each column's mean and scale, learnt by gossip so that nobody has to prepare the data.
+
+A model carries them as "mean" and "log_scale". Every step is measured in the current scale and is
+bounded, so units do not matter and one wild row cannot move them far.
+"""
+
+import numpy as np
+
+from peer.learners.base import Models
+from peer.learners.batch import Batch
+from peer.learners.masks import Masks
+from peer.learners.rows import MAX_MAGNITUDE, Array
+
+CLIP = 5.0
+"""Standardised values are cut off here, which also tames heavy tails."""
+
+# The log_scale of a column that has shown one value only, and the bound below which that counts.
+UNKNOWN = -85.0
+_KNOWN = -75.0
+
+# A row this many scales away in some column is taken for a mistake, and sets no column's scale.
+WILD = 1e4
+
+
+class P:
+    rate = 1.0
+    rate0 = 8
+    floor = 1e-3
+    fresh = 1.0
+    sticky = 2.5
+
+
+def blank(count: int, columns: int) -> Models:
+    """No column known."""
+    return start(np.zeros((count, columns)), np.zeros((count, columns)))
+
+
+def start(mean: Array, spread: Array) -> Models:
+    """From a census."""
+    log_scale = np.log(np.maximum(spread, np.exp(UNKNOWN)))
+    return {"mean": mean, "log_scale": log_scale.astype(np.float32)}
+
+
+def scale(models: Models) -> Array:
+    """Each column's scale, or 0 while it is unknown."""
+    log_scale = models["log_scale"]
+    return np.exp(log_scale) * (log_scale > _KNOWN)
+
+
+def standardise(x: Array, mean: Array, scale: Array) -> Array:
+    """(x − mean) / scale within ±CLIP, and 0 for a gap or an unknown scale."""
+    z = x - mean
+    z *= (scale > 0) / np.maximum(scale, np.exp(_KNOWN), dtype=scale.dtype)
+    np.minimum(z, CLIP, out=z)
+    z = np.maximum(z, -CLIP, out=z).astype(np.float32)
+    np.putmask(z, np.isnan(z), 0)
+    return z
+
+
+def update(models: Models, x: Array, batch: Batch, weight: Array, masks: Masks) -> Array:
+    """Fold the rows' columns `x` into the models, and return them standardised."""
+    mean, log_scale = models["mean"], models["log_scale"]
+    scales = scale(models)
+    if not scales.all():
+        _discover(models, scales, x, batch, masks)
+        scales = scale(models)
+    z = standardise(x, batch.repeat(mean), batch.repeat(scales))
+
+    rate = _rate(models["age"]) * np.minimum(weight, 2, dtype=np.float32)[:, None]
+    noise = masks.fresh(mean.shape)
+    noise *= (P.fresh / np.maximum(batch.held, 1, dtype=np.float32))[:, None]
+    mean += (batch.mean(z) + noise) * rate * scales
+    excess = z * z - ~np.isnan(x)
+    log_scale += batch.mean(excess) * (rate / 2) * (scales > 0)
+    return z
+
+
+def hide(models: Models, noise: Array, held: Array) -> None:
+    """Cover what the node's own rows add to outgoing models with (models, 2, columns) of noise."""
+    scales = scale(models)
+    rate = _rate(models["age"]) / np.maximum(held, 1, dtype=np.float32)[:, None]
+    models["mean"] += noise[:, 0] * (P.sticky * rate) * scales
+    # Rows shrink a scale by rate / 2 at most. A stronger lasting push would grow it for ever.
+    models["log_scale"] += np.clip(noise[:, 1], -0.9, 0.9) * rate * (scales > 0)
+
+
+def share_known(own: Models, received: Models) -> Models:
+    """Ready two stacks for averaging: where only one knows a scale, both get it."""
+    ours, theirs = own["log_scale"], received["log_scale"]
+    unknown = np.minimum(ours, theirs) <= _KNOWN
+    if not unknown.any():
+        return received
+    known = np.maximum(ours, theirs)
+    np.copyto(ours, known, where=unknown)
+    return received | {"log_scale": np.where(unknown, known, theirs)}
+
+
+def sound(models: Models) -> Array:
+    """Which models hold means and scales that rows could have."""
+    limit = 10 * MAX_MAGNITUDE
+    possible = (np.abs(models["mean"]) <= limit) & (models["log_scale"] <= np.log(limit))
+    return possible.all(axis=1)
+
+
+def near(own: Models, received: Models) -> Array:
+    """Which pairs agree on every column that both know, as closely as their youth allows."""
+    ours, theirs = own["log_scale"], received["log_scale"]
+    tolerance = (1 + 200 / (np.minimum(own["age"], received["age"]) + 25))[:, None]
+    shift = np.abs(own["mean"] - received["mean"])
+    close = (shift <= tolerance * np.exp(np.maximum(ours, theirs))) & (
+        np.abs(ours - theirs) <= tolerance
+    )
+    return (close | (np.minimum(ours, theirs) <= _KNOWN)).all(axis=1)
+
+
+def _rate(age: Array) -> Array:
+    """A running mean at first, then a moving one, so that drifting columns are followed."""
+    return np.maximum(P.rate / (age + P.rate0), P.floor, dtype=np.float32)[:, None]
+
+
+def _discover(models: Models, scales: Array, x: Array, batch: Batch, masks: Masks) -> None:
+    """Give a first scale to columns in which a row differs from all that came before."""
+    distance = np.abs(x - batch.repeat(models["mean"]))
+    row_scales = batch.repeat(scales)
+    unknown = row_scales == 0
+    news = unknown & (distance > 0)
+    if not news.any():
+        return
+    news &= ~((distance > WILD * row_scales) & ~unknown).any(axis=1, keepdims=True)
+    found = batch.mean(np.where(news, distance, 0))
+    where = found > np.exp(_KNOWN + 5)
+    share = batch.mean(news.astype(np.float32))[where]
+    # The random factor keeps the scale from stating the row's value.
+    blur = masks.rng.standard_normal(len(share)) / batch.held[where.nonzero()[0]]
+    models["log_scale"][where] = np.log(found[where] / np.sqrt(share) / 3) + blur

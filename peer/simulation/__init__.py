@@ -1,0 +1,1 @@
+"""The nodes of the daemon on a virtual network."""
