@@ -63,6 +63,11 @@ class Keyring:
             raise Refused(Reason.MALFORMED) from None
 
 
+def fingerprint(key: bytes) -> str:
+    """A short name for a key, which may be shown."""
+    return hmac.digest(key, b"fingerprint", "sha256")[:4].hex()
+
+
 def _derive(key: bytes, salted: bytes) -> tuple[bytes, bytes]:
     digest = hmac.digest(key, salted, "sha512")
     return digest[:KEY_BYTES], digest[KEY_BYTES : KEY_BYTES + _CHECK_BYTES]

@@ -1,0 +1,215 @@
+"""A running node: the gossip service, the API and the state, put together."""
+
+import logging
+import secrets
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from peer.daemon import api, state
+from peer.daemon.budget import perturb_once
+from peer.daemon.folder import Folder
+from peer.daemon.metrics import Metrics
+from peer.daemon.reloading import Watch
+from peer.daemon.samples import Samples
+from peer.daemon.settings import Settings
+from peer.data import Config, parse_rows, read_keys, read_rows
+from peer.data.privacy import check_privacy, privatise
+from peer.errors import InputError, RunError
+from peer.gossip import Nodes
+from peer.learners import Holdings
+from sampler.addresses import Address
+from sampler.listener import ListenError
+from sampler.sealing import fingerprint
+from sampler.service import Service
+from sampler.timer import Gate
+from sampler.transport import Transport
+from sampler.wire import Membership
+
+log = logging.getLogger(__name__)
+
+
+class Node:
+    """Gossips and serves while its `async with` lasts.
+
+        async with Node(Settings("cluster.toml", data="rows.csv", join=["seed"])) as node:
+            await node.wait()
+
+    `holdings` stands in for the settings' data. Each hosted node gets one share of it.
+    """
+
+    nodes: Nodes
+    """The core. A reset replaces it."""
+    service: Service
+    metrics: Metrics
+    samples: Samples
+    api_address: Address
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        holdings: Holdings | None = None,
+        gate: Gate | None = None,
+        transport: Transport | None = None,
+    ) -> None:
+        self.settings = settings
+        self.id = secrets.token_hex(8)
+        self._watches = [
+            Watch(settings.key_file, self._reload_keys),
+            Watch(settings.config, self._reload_config),
+        ]
+        self.config = Config.load(settings.config)
+        self._keys = read_keys(settings.key_file)
+        if settings.epsilon is not None:
+            check_privacy(self.config, settings.epsilon)
+            if settings.state is None and holdings is None:
+                raise InputError("--epsilon needs --state, or each restart would spend it again")
+        self._holdings = self._read_holdings() if holdings is None else holdings
+        self._gate, self._transport = gate, transport
+        self._keeper: state.Keeper | None = None
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as stack:
+            folder = Folder(self.settings.state) if self.settings.state else None
+            if folder:
+                stack.callback(folder.close)
+            self._assemble(folder)
+            if folder:
+                self._keeper = state.Keeper(self, folder)
+                stack.push_async_callback(self._keeper.close)
+                await self.persist()
+            await self._listen(stack)
+            for loop in (self.samples, *self._watches, self._keeper):
+                if loop:
+                    self.service.tasks.start(loop.run())
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._stack.aclose()
+
+    async def wait(self) -> NoReturn:
+        """Wait for ever, or raise the error that has stopped one of the node's loops."""
+        await self.service.tasks.watch()
+
+    @property
+    def healthy(self) -> bool:
+        """Whether the timer ticks, and no loop has crashed."""
+        return self.service.timer.is_ticking and self.service.tasks.error is None
+
+    def peers(self) -> list[str]:
+        """The view of the first hosted node."""
+        return self.service.peers()
+
+    def status(self) -> dict[str, Any]:
+        """The state of the first hosted node, as /status gives it."""
+        nodes, view = self.nodes, self.peers()
+        return {
+            "id": self.id,
+            "cluster": self.config.name,
+            "learner": self.config.learner,
+            "generation": self.config.generation,
+            "address": str(self.service.address),
+            "keys": [fingerprint(key) for key in self._keys],
+            "nodes": nodes.count,
+            "period": self.settings.period,
+            "cycles": self.service.timer.cycles,
+            "ready": nodes.ready(0),
+            "peers": len(view),
+            "view": view,
+            "model_age": int(nodes.ages[0]),
+            "queue": len(next(iter(nodes.queue_of(0).values()))),
+            "agreement": nodes.agreement,
+        }
+
+    async def persist(self) -> None:
+        """Return once the state is on disk, if it is kept. Raises RunError if it cannot be."""
+        if self._keeper:
+            await self._keeper.save()
+
+    def reload(self) -> None:
+        """Read the key file and the config again now, without waiting to notice a change."""
+        for watch in self._watches:
+            watch.reload()
+
+    def _read_holdings(self) -> Holdings:
+        settings, schema = self.settings, self.config.schema
+        if settings.data is not None:
+            rows = read_rows(settings.data, self.config)
+        else:
+            try:
+                rows = parse_rows(schema, [(settings.sample or "").encode(errors="replace")])
+            except InputError as error:
+                raise InputError(f"--sample: {error}") from None
+        return Holdings.evenly(rows, settings.nodes)
+
+    def _assemble(self, folder: Folder | None) -> None:
+        settings, config, holdings = self.settings, self.config, self._holdings
+        del self._holdings  # With --epsilon, only the perturbed rows stay in memory.
+        rng = np.random.default_rng()
+        values = state.read_state(folder, config, settings) if folder else None
+        if (epsilon := settings.epsilon) is not None:
+            if folder:
+                rows = perturb_once(holdings.rows, config, epsilon, folder)
+            else:
+                rows = privatise(holdings.rows, config, epsilon, rng)
+            holdings = Holdings(rows, holdings.bounds)
+        self.nodes = Nodes(config.make_learner(), holdings, rng)
+        self.samples = Samples(self)
+        self.metrics = Metrics(self)
+        self.service = Service(
+            self.nodes,
+            self.nodes.views,
+            self._keys,
+            self._membership,
+            listen=settings.listen,
+            advertise=settings.advertise,
+            join=settings.join,
+            period=settings.period,
+            gate=self._gate,
+            observer=self.metrics,
+            transport=self._transport,
+        )
+        if folder and values is not None:
+            with folder.checking(state.FILE):
+                state.restore(self, values)
+            log.info("Restored the state in %s", folder.path)
+
+    async def _listen(self, stack: AsyncExitStack) -> None:
+        option = "--listen"
+        try:
+            await stack.enter_async_context(self.service)
+            option = "--api"
+            self.api_address = await stack.enter_async_context(api.serve(self))
+        except ListenError as error:
+            raise RunError(f"{error} ({option})") from None
+        log.info("Node %s of %r serves http://%s", self.id, self.config.name, self.api_address)
+
+    @property
+    def _membership(self) -> Membership:
+        return Membership(self.config.name, self.config.fingerprint, self.config.generation)
+
+    def _reload_keys(self) -> None:
+        keys = read_keys(self.settings.key_file)
+        if keys != self._keys:
+            self._keys = keys
+            self.service.use_keys(keys)
+            log.info("The keys are now %s; the first seals", ", ".join(map(fingerprint, keys)))
+
+    def _reload_config(self) -> None:
+        path, old = self.settings.config, self.config
+        config = Config.load(path)
+        if (config.name, config.fingerprint) != (old.name, old.fingerprint):
+            raise InputError(f"{path} has another name, columns or learner, which takes a restart")
+        if config.generation < old.generation:
+            raise InputError(f"{path} has gone back from generation {old.generation}")
+        if config.generation > old.generation:
+            self.config = replace(old, generation=config.generation)
+            nodes = self.nodes
+            rng = np.random.default_rng()
+            self.nodes = Nodes(nodes.learner, nodes.holdings, rng, views=nodes.views)
+            self.service.use_core(self.nodes, self._membership)
+            log.info("Learning starts afresh, in generation %d", config.generation)
