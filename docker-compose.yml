@@ -35,7 +35,6 @@ services:
   init:
     <<: *gossiplearn
     build: .
-    pull_policy: build
     command: [init]
     restart: "no"
     network_mode: none

@@ -8,12 +8,14 @@ kernel drops the lock however a container ends, so the next one to start carries
 import fcntl
 import hashlib
 import itertools
+import json
 import os
 import secrets
 import shlex
 import shutil
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,19 +23,18 @@ VOLUME = Path("/var/lib/gossiplearn")
 CURRENT = VOLUME / "current"  # A link to the cluster that the present settings make.
 TOKEN = VOLUME / "token"
 IN_USE = VOLUME / "in-use.lock"
-IRIS_TRAINING_ROWS = 120
 
 
 def init() -> None:
     """Deal the rows, unless the same were dealt before. Earlier clusters stay on the volume."""
     os.umask(0o077)
     data, test = _mounted("DATA"), _mounted("TEST")
-    arguments = [
-        *([str(data)] if data else []),
-        *(["--test", str(test)] if test else []),
-        *_shares(own_data=data is not None),
-        *_options("INIT_OPTIONS"),
-    ]
+    arguments = _options("INIT_OPTIONS")
+    if data is None:  # A flower for each node, and the rest wait for `--scale`.
+        arguments = ["--rows-per-node", str(_count("NODES")), *arguments]
+    elif not any(word.startswith("--rows-per-node") for word in arguments):
+        arguments = ["--nodes", str(_count("REPLICAS")), *arguments]
+    arguments += [*([str(data)] if data else []), *(["--test", str(test)] if test else [])]
     digest = hashlib.sha256(repr((arguments, _count("NODES"))).encode())
     for path in filter(None, (data, test)):
         with path.open("rb") as file:
@@ -65,7 +66,7 @@ def node() -> NoReturn:
         print(f"This container holds share {slot}.", flush=True)
         _become(f"node-{slot}", "--data", str(share), "--nodes", str(_count("NODES")))
     print(
-        f"All {slot} shares are taken, so this container only relays. To deal your own file "
+        "Every share is taken, so this container only relays. To deal your own file "
         "among more containers, set GOSSIPLEARN_REPLICAS.",
         flush=True,
     )
@@ -96,15 +97,22 @@ def _deal(arguments: list[str], cluster: Path) -> None:
     shutil.rmtree(draft, ignore_errors=True)
     if status := subprocess.call(["gossiplearn", "init", *arguments, "-o", str(draft)]):
         sys.exit(status)
+    _alternate_labels(draft / "nodes")
     draft.rename(cluster)
 
 
-def _shares(*, own_data: bool) -> list[str]:
-    """A file is shared among the replicas. Iris gives a node one flower, and the rest wait."""
-    if own_data:
-        return ["--nodes", str(_count("REPLICAS"))]
-    flowers = _count("NODES")
-    return ["--nodes", str(max(1, IRIS_TRAINING_ROWS // flowers)), "--rows-per-node", str(flowers)]
+def _alternate_labels(folder: Path) -> None:
+    """Renumber the shares, so that the first few hold every label: 18 flowers are 6 of each."""
+    dealt = folder.rename(folder.with_name("dealt"))
+    by_label = defaultdict(list)
+    for share in sorted(dealt.iterdir()):
+        with share.open("rb") as rows:
+            by_label[json.loads(rows.readline() or "{}").get("y")].append(share)
+    in_turn = itertools.chain.from_iterable(itertools.zip_longest(*by_label.values()))
+    folder.mkdir()
+    for slot, share in enumerate(filter(None, in_turn)):
+        share.rename(folder / f"{slot}.jsonl")
+    dealt.rmdir()
 
 
 def _lock(path: Path, mode: int) -> bool:

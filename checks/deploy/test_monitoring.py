@@ -9,7 +9,8 @@ from checks.deploy.tools import ROOT
 def promtool(*arguments: str) -> str:
     tests = f"--volume={ROOT}/checks/deploy/alerts.test.yml:/alerts.test.yml:ro"
     with Stack() as stack:
-        return stack.compose("run", tests, "--entrypoint=promtool", "prometheus", *arguments)
+        command = ("run", "--rm", tests, "--entrypoint=promtool", "prometheus")
+        return stack.compose(*command, *arguments)
 
 
 def test_prometheus_accepts_its_configuration() -> None:
