@@ -1,5 +1,7 @@
 """The kinds of column, and how the cells of each become numbers."""
 
+import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -50,6 +52,9 @@ class Column:
             return convert_to_array(cells, to_boolean)
         if self.kind is Kind.DATE:
             return convert_to_array(cells, partial(to_days, day_first=self.day_first))
+        if isinstance(cells, list | tuple):
+            with suppress(struct.error):  # JSON's numbers, with no gap or text among them.
+                cells = np.frombuffer(bytearray(struct.pack(f"{len(cells)}d", *cells)))
         if not isinstance(cells, np.ndarray):
             cells = convert_to_array(cells, partial(to_number, decimal=decimal))
         if not in_range(cells):

@@ -1,15 +1,17 @@
 """A whole file as training and test rows, with the config inferred from it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from peer.data.columns import HASHED, Column
 from peer.data.config import Config
 from peer.data.reading import open_rows, open_table
+from peer.data.schema import Schema
 from peer.data.survey import Source, Survey
-from peer.data.table import Table
+from peer.data.table import Cells, Table
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Array, Rows
@@ -20,11 +22,11 @@ TEST_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Originals:
-    """Where rows came from. Hashing cannot be undone, so nodes' files are written from these."""
+    """The hashed columns as they were read, for writing nodes' files: a hash cannot be undone."""
 
-    tables: Sequence[Table]
+    cells: dict[Column, list[Cells]]
     rows: Array
-    """For each row, its number among all the tables' rows."""
+    """For each row, its place in those cells."""
 
 
 @dataclass(frozen=True)
@@ -64,29 +66,43 @@ def load(
         survey.make_room_for(test)
     config = survey.config()
     schema = config.schema
-    tables = [survey.arrange(table, schema) for table in tables]
-    rows = Rows.join([schema.encode_table(table) for table in tables])
     notes = survey.notes if path is not None else ["Using the bundled Iris flowers (Fisher, 1936)."]
-
+    rows, originals = _encode(schema, (survey.arrange(table, schema) for table in _drain(tables)))
     if test is None:
         if len(rows) < 2:
             raise InputError(f"{form.name} has one row, too few to hold any out: give --test")
         held = np.zeros(len(rows), bool)
         order = stratified_order(rows, schema.task, np.random.default_rng(seed))
         held[order[: max(round(len(rows) * TEST_SHARE), 1)]] = True
-        parts = Originals(tables, np.flatnonzero(~held)), Originals(tables, np.flatnonzero(held))
-        return Dataset(config, rows[parts[0].rows], rows[parts[1].rows], notes, parts)
-
+        kept, out = np.flatnonzero(~held), np.flatnonzero(held)
+        parts = replace(originals, rows=kept), replace(originals, rows=out)
+        return Dataset(config, rows[kept], rows[out], notes, parts)
     with open_rows(test, schema) as (decode, pieces):
-        test_tables = [table for table in map(decode.table, pieces) if table.size]
-    if not test_tables:
+        test_rows, test_originals = _encode(schema, map(decode.table, pieces))
+    if not test_rows:
         raise InputError(f"{decode.format.name} has no rows")
-    test_rows = Rows.join([schema.encode_table(table) for table in test_tables])
-    parts = (
-        Originals(tables, np.arange(len(rows))),
-        Originals(test_tables, np.arange(len(test_rows))),
+    return Dataset(
+        config, rows, test_rows, notes + decode.format.notes, (originals, test_originals)
     )
-    return Dataset(config, rows, test_rows, notes + decode.format.notes, parts)
+
+
+def _drain(tables: list[Table]) -> Iterator[Table]:
+    """The tables in order, each let go of once used, so that the file is never in memory twice."""
+    tables.reverse()
+    while tables:
+        yield tables.pop()
+
+
+def _encode(schema: Schema, tables: Iterable[Table]) -> tuple[Rows, Originals]:
+    chunks = [schema.encode([], [])]
+    hashed: dict[Column, list[Cells]] = {c: [] for c in schema.features if c.kind in HASHED}
+    for table in tables:
+        chunks.append(schema.encode_table(table))
+        for column, cells in zip(schema.features, table.columns, strict=True):
+            if column in hashed:
+                hashed[column].append(cells)
+    rows = Rows.join(chunks)
+    return rows, Originals(hashed, np.arange(len(rows)))
 
 
 def stratified_order(rows: Rows, task: Task, rng: np.random.Generator) -> Array:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 from peer.data.config import Config
+from peer.data.files import is_file
 from peer.data.reading import Decoder, open_table
 from peer.data.survey import Source, Survey
 from peer.learners.rows import Rows
 
-HEAD_PIECES = 24
-"""The head is about 0.8 MB of text, or as many batches of Parquet: it is held in memory."""
+# The head, which is held in memory, ends at whichever of these comes first.
+HEAD_PIECES = 32
 HEAD_ROWS = 20_000
 
 
@@ -48,7 +48,7 @@ def open_feed(
             if len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS:
                 complete = False
                 break
-        if not complete and not survey.settled and Path(source.path).is_file():
+        if not complete and not survey.settled and is_file(source.path):
             with open_table(source.path, source.named) as (_, again):
                 for piece in islice(again, len(head), None):
                     survey.add(piece)

@@ -24,7 +24,7 @@ MAX_LINE = 16 << 20
 
 # Pieces grow with the input. Small ones share a small file evenly among workers; large ones
 # spread the cost of a call to the parser and still fit the processor's cache.
-_SMALLEST_PIECE, _LARGEST_PIECE, _GROWTH = 1 << 15, 1 << 22, 16
+_SMALLEST_PIECE, _LARGEST_PIECE, _GROWTH = 1 << 15, 1 << 22, 32
 _LONGEST_QUOTE = 1 << 20  # How far to read on for a closing quote before calling it a stray.
 _LONGEST_DOCUMENT = 256 << 20  # A saved model of ten million weights is smaller.
 
@@ -36,6 +36,11 @@ class Piece:
     data: bytes
     first_line: int
     lines: int
+
+    @property
+    def large(self) -> bool:
+        """Whether the input is long enough, at 4 MB or so, to repay importing Polars."""
+        return len(self.data) >= 1 << 17
 
 
 @contextmanager
@@ -50,6 +55,11 @@ def _reading(path: str | Path) -> Iterator[None]:
 def name_of(path: str | Path) -> str:
     """What messages call the file."""
     return "standard input" if str(path) == STDIN else str(path)
+
+
+def is_file(path: str | Path) -> bool:
+    """Whether this can be read twice, as a pipe cannot."""
+    return str(path) != STDIN and Path(path).is_file()
 
 
 def read_text(path: str | Path) -> str:
@@ -115,13 +125,15 @@ def _utf8(text: str, name: str, first_line: int) -> bytes:
         ) from None
 
 
-def pieces_of(stream: Any, name: str) -> Iterator[Piece]:
+def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
     """Cut a stream between lines, and outside quotes, which may hold line breaks."""
-    text, first_line, done = _as_text(stream), 1, 0
+    text, name, first_line, done = _as_text(stream), name_of(path), 1, 0
+    known = Path(path).stat().st_size if is_file(path) else 0
+    size = _SMALLEST_PIECE
     while True:
         try:
             with _reading(name):
-                part = _read_lines(text, min(max(done // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE))
+                part = _read_lines(text, size)
         except UnicodeError as error:
             raise InputError(f"cannot read {name}: {error}") from None
         if not part:
@@ -133,6 +145,7 @@ def pieces_of(stream: Any, name: str) -> Iterator[Piece]:
             raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
         yield Piece(data, first_line, lines)
         first_line, done = first_line + lines, done + len(data)
+        size = min(max(done // _GROWTH, known // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE)
 
 
 def _read_lines(text: io.TextIOWrapper, size: int) -> str:

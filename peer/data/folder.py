@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from peer.data.columns import DENSE, Column, Kind, entries_of
+from peer.data.columns import Column, Kind, entries_of
 from peer.data.dataset import Dataset, Originals
 from peer.data.dealing import deal_order
 from peer.data.keys import new_key, write_keys
@@ -50,7 +51,7 @@ def write_cluster(
         assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
         schema, (train, test) = dataset.config.schema, dataset.originals
         holdings = Holdings.evenly(dataset.train[order], nodes)
-        lines = _lines(schema, holdings.rows, Originals(train.tables, train.rows[order]))
+        lines = _lines(schema, holdings.rows, replace(train, rows=train.rows[order]))
         (folder / "nodes").mkdir(0o700)
         for node, size in enumerate(np.diff(holdings.bounds)):
             _write_rows(folder / "nodes" / f"{node}.jsonl", islice(lines, size))
@@ -68,11 +69,7 @@ def _write_rows(path: Path, lines: Iterator[bytes]) -> None:
 
 def _lines(schema: Schema, rows: Rows, originals: Originals) -> Iterator[bytes]:
     """Each row as a line of JSON that encodes to the same row."""
-    hashed = {
-        column: _originals(column, [table.columns[place] for table in originals.tables])
-        for place, column in enumerate(schema.features)
-        if column.kind not in DENSE
-    }
+    hashed = {column: _originals(column, parts) for column, parts in originals.cells.items()}
     for start in range(0, len(rows), _BATCH):
         batch = slice(start, start + _BATCH)
         values = {c: _numbers(c, rows.dense[batch, i]) for i, c in enumerate(schema.dense)}

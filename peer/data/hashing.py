@@ -20,7 +20,9 @@ from peer.learners.rows import Array, Sparse, bounds_of, spans
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Chinese characters: scripts that put no spaces between words."""
 
-_TOKEN = re.compile(rf"[a-z]+(?![^\W\d_{UNSPACED}])|[^\W\d_{UNSPACED}]+|\d+|\S")
+_MARKS = "\u0300-\u036f\u0900-\u0dff"  # Accents and Indic vowel signs, which are parts of words.
+_TOKEN = re.compile(rf"(?:[^\W\d_{UNSPACED}]|[{_MARKS}])+|\d+|\S")
+_ASCII_TOKEN = re.compile(r"[a-z]+|0+|\S")  # The same, and quicker.
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 
@@ -38,9 +40,18 @@ def _salt(column: str) -> np.uint32:
 
 def category_hash(value: Any) -> int:
     """Equal for spellings of one category. Gaps are a category too: they often tell something."""
+    if isinstance(value, str) and len(value) <= 64:
+        return _remembered_category_hash(value)
+    return _category_hash(value)
+
+
+def _category_hash(value: Any) -> int:
     text = "" if is_gap(value) else to_text(value)
     # In codes as short as Aa and aa, letter case is the meaning.
     return crc32((text.casefold().rstrip(".") if len(text) > 2 else text).encode(errors="replace"))
+
+
+_remembered_category_hash = lru_cache(maxsize=8192)(_category_hash)
 
 
 def hash_categories(cells: Cells, column: str, width: int) -> Array:
@@ -54,7 +65,8 @@ def _token_hashes(value: Any) -> list[int]:
     if is_gap(value):
         return []
     text = fold(value if isinstance(value, str) else to_text(value))
-    tokens = dict.fromkeys(_TOKEN.findall(text.translate(_DIGITS_TO_ZERO)))
+    pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
+    tokens = dict.fromkeys(pattern.findall(text.translate(_DIGITS_TO_ZERO)))
     return list(map(crc32, " ".join(tokens).encode(errors="replace").split()))
 
 

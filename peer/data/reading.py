@@ -42,7 +42,7 @@ def open_table(
             parquet = Parquet(name, file)
             yield parquet, parquet.batches(file)
             return
-        pieces, head = pieces_of(stream, name), []
+        pieces, head = pieces_of(stream, path), []
         for piece in pieces:
             head.append(piece)
             if piece.first_line + piece.lines > _HEAD_LINES:

@@ -1,7 +1,7 @@
 """What the columns mean, and how a table or JSON rows become the rows that learners see."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
@@ -12,7 +12,7 @@ import numpy as np
 from peer.data import hashing
 from peer.data.columns import DENSE, HASHED, Column, Kind, entries_of, in_range
 from peer.data.labels import Label, label_key, listing, unknown_label
-from peer.data.table import CellError, Cells, Table, convert_to_array
+from peer.data.table import CellError, Cells, Place, Table, convert_to_array
 from peer.data.values import fold, show
 from peer.errors import InputError
 from peer.learners import Task
@@ -59,12 +59,15 @@ class Schema:
         self,
         xs: Sequence[Any],
         ys: Sequence[Any] | None = None,
-        place: Callable[[int], str] = _row_number,
+        place: Place = _row_number,
     ) -> Rows:
         """Rows from JSON: each x lists the features in order, or maps their names to values."""
         dense = self._plain_numbers(xs)
         if dense is None:
-            return self.encode_table(self.tabulate(xs, ys, place))
+            xs = self._all_in_order(xs, place)
+            dense = self._plain_numbers(xs)
+        if dense is None:
+            return self.encode_table(self._table(xs, ys, place))
         targets = self._targets(Table(len(xs), (), place, labels=ys))
         return Rows(dense, Sparse.empty(len(xs)), targets)
 
@@ -73,18 +76,22 @@ class Schema:
         fits = x.dtype.kind in "fiub" and x.shape[1:] == (len(self.features),)
         return Rows.of(x) if fits and self._packer and in_range(x) else None
 
-    def tabulate(
-        self, xs: Sequence[Any], ys: Sequence[Any] | None, place: Callable[[int], str]
-    ) -> Table:
+    def tabulate(self, xs: Sequence[Any], ys: Sequence[Any] | None, place: Place) -> Table:
         """JSON rows as a table whose columns are the features."""
+        return self._table(self._all_in_order(xs, place), ys, place)
+
+    def _table(self, rows: Sequence[Any], ys: Sequence[Any] | None, place: Place) -> Table:
+        columns = list(zip(*rows, strict=True)) or [()] * len(self.features)
+        return Table(len(rows), columns, place, labels=ys)
+
+    def _all_in_order(self, xs: Sequence[Any], place: Place) -> list[Sequence[Any]]:
         rows: list[Sequence[Any]] = []
         try:
             for x in xs:
                 rows.append(self._in_order(x))
         except ValueError as error:
             raise InputError(f"{place(len(rows))}: {error}") from None
-        columns = list(zip(*rows, strict=True)) or [()] * len(self.features)
-        return Table(len(xs), columns, place, labels=ys)
+        return rows
 
     def encode_table(self, table: Table) -> Rows:
         """Rows from a table whose columns are the features."""
@@ -135,8 +142,8 @@ class Schema:
 
     def _in_order(self, x: Any) -> Sequence[Any]:
         blank = self._blank
-        if isinstance(x, dict) and x.keys() <= blank.keys():
-            return list((blank | x).values())
+        if isinstance(x, dict) and len(filled := blank | x) == len(blank):
+            return list(filled.values())
         if len(blank) == 1 and self.features[0].kind is Kind.SPARSE:
             return [x]
         if isinstance(x, dict):

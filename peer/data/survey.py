@@ -12,7 +12,7 @@ import numpy as np
 from peer.data import hashing
 from peer.data.columns import Column, Kind
 from peer.data.config import DEFAULT_HASH_WIDTH, Config, check_k
-from peer.data.files import STDIN
+from peer.data.files import STDIN, is_file
 from peer.data.formats.base import Columnar, Format, made_up_name
 from peer.data.formats.svmlight import Svmlight, arrange_entries
 from peer.data.labels import LabelTally, listing
@@ -97,7 +97,7 @@ class Survey:
 
     def make_room_for(self, test: str | Path) -> None:
         """Count in the indices of an svmlight test file, which may use some that this one lacks."""
-        if self._indices and Path(test).is_file():
+        if self._indices and is_file(test):
             with open_table(test) as (form, pieces):
                 for piece in pieces if isinstance(form, Svmlight) else ():
                     (entries,) = form.table(piece).columns

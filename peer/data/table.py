@@ -30,6 +30,9 @@ class Coded:
 Cells = Array | Sequence[Any] | Coded | Sparse
 """A column: floats that the reader has parsed, plain values, coded values, or svmlight entries."""
 
+Place = Callable[[int], str]
+"""Names a row for a message, such as "iris.csv, line 7"."""
+
 
 class CellError(Exception):
     """A cell that its column cannot hold. Whoever knows the column's name reports it."""
@@ -77,8 +80,7 @@ class Table:
 
     size: int
     columns: Sequence[Cells]
-    place: Callable[[int], str]
-    """Names a row for a message, such as "iris.csv, line 7"."""
+    place: Place
     names: Sequence[str] | None = None
     labels: Cells | None = field(default=None, kw_only=True)
     """The labels, in a format that keeps them apart from the columns."""

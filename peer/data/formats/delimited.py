@@ -17,8 +17,6 @@ from peer.data.formats.layout import NO_SEPARATOR, Layout, records_of
 from peer.data.table import Cells, Table
 from peer.errors import InputError
 
-LARGE_PIECE = 1 << 16
-
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
 
@@ -61,7 +59,7 @@ class Delimited(Columnar):
 
     def _quickly(self, piece: Piece, numeric: Collection[int]) -> list[Cells] | None:
         separator, data = self.layout.separator, piece.data
-        if len(data) < LARGE_PIECE or piece.first_line <= self.layout.start or self.width == 1:
+        if not piece.large or piece.first_line <= self.layout.start or self.width == 1:
             return None
         if b'"' in data and separator != " " and f'{separator} "'.encode() in data:
             return None

@@ -16,9 +16,9 @@ from peer.learners.rows import Array
 
 
 def _code(series: pl.Series) -> tuple[list[Any], Array]:
-    series = series.fill_null("")
-    values = series.unique(maintain_order=True)
-    return values.to_list(), series.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.intp)
+    categories = pl.Categories.random()  # The default ones are global, and would grow for ever.
+    coded = series.fill_null("").cast(pl.Categorical(categories))
+    return categories.to_series().to_list(), coded.to_physical().to_numpy().astype(np.intp)
 
 
 def cells_of(series: pl.Series, numeric: bool) -> Cells:
@@ -75,6 +75,24 @@ def _columns(
     if not parse:
         columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
     return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
+
+
+def read_pairs(text: bytes) -> tuple[Array, Array] | None:
+    """The two sides of svmlight's index:value pairs, or None if anything else is among them."""
+    try:
+        frame = pl.read_csv(
+            text.replace(b" ", b"\n"),
+            has_header=False,
+            separator=":",
+            quote_char=None,
+            schema={"index": pl.Int64, "value": pl.Float64},
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    pairs = frame.drop_nulls()  # A run of spaces leaves blank lines.
+    if len(pairs) != text.count(b":") or len(pairs) != frame["index"].count():
+        return None
+    return pairs["index"].to_numpy(), pairs["value"].to_numpy()
 
 
 def _floats(series: pl.Series, comma: bool) -> pl.Series:

@@ -1,7 +1,7 @@
 """JSON Lines: {"x": …, "y": …} on each line, or a flat object whose keys are the columns."""
 
 import codecs
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import orjson
@@ -10,12 +10,10 @@ from peer.data.config import MAX_COLUMNS
 from peer.data.files import Piece
 from peer.data.formats.base import Format
 from peer.data.schema import Schema
-from peer.data.table import Table
+from peer.data.table import Place, Table
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Rows
-
-Place = Callable[[int], str]
 
 _SHAPE = 'a row is one object on one line, such as {"x": [5.1, 3.5], "y": "setosa"}'
 

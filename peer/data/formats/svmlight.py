@@ -1,7 +1,7 @@
 """The svmlight or LIBSVM format: a label, then index:value for each value that is not 0."""
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from peer.data.columns import MAX_INDEX, TOO_LARGE, Kind
 from peer.data.files import Piece
 from peer.data.formats.base import Format
 from peer.data.schema import Schema
-from peer.data.table import Table
+from peer.data.table import Place, Table
 from peer.data.values import show
 from peer.errors import InputError
 from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
@@ -49,7 +49,7 @@ class Svmlight(Format):
             return f"{self.name}, line {lines[row]}"
 
         try:
-            indices, values = _pairs(b" ".join(rests))
+            indices, values = _pairs(b" ".join(rests), piece.large)
         except ValueError:
             raise _first_fault(rests, place) from None
         lengths = np.array([rest.count(b":") for rest in rests], np.int64)
@@ -81,8 +81,7 @@ def arrange_entries(table: Table, schema: Schema) -> Table:
     return replace(table, columns=used)
 
 
-def _pairs(text: bytes) -> tuple[Array, Array]:
-    """The indices and the values in a run of index:value pairs."""
+def _split_pairs(text: bytes) -> tuple[Array, Array]:
     pairs = text.split()
     text = b" ".join(pairs)
     fields = text.replace(b":", b" ").split()
@@ -93,15 +92,25 @@ def _pairs(text: bytes) -> tuple[Array, Array]:
         numbers = np.fromiter(map(float, fields), np.float64, len(fields))
     except ValueError:
         raise ValueError("is not index:value, both numbers") from None
-    indices, values = numbers[0::2], numbers[1::2]
+    return numbers[0::2], numbers[1::2].copy()
+
+
+def _pairs(text: bytes, large: bool = False) -> tuple[Array, Array]:
+    """The indices and the values in a run of index:value pairs."""
+    found = None
+    if large:
+        from peer.data.formats.frames import read_pairs
+
+        found = read_pairs(text)
+    indices, values = found or _split_pairs(text)
     if not ((indices >= 0) & (indices <= MAX_INDEX) & (indices == np.floor(indices))).all():
         raise ValueError(f"has no whole index from 0 to {MAX_INDEX}")
     if not (np.abs(values) <= MAX_MAGNITUDE).all():
         raise ValueError(TOO_LARGE)
-    return indices.astype(np.int64), values.copy()
+    return indices.astype(np.int64), values
 
 
-def _first_fault(rests: Sequence[bytes], place: Callable[[int], str]) -> InputError:
+def _first_fault(rests: Sequence[bytes], place: Place) -> InputError:
     for row, rest in enumerate(rests):
         try:
             _pairs(rest)
