@@ -38,7 +38,7 @@ key_file_option = _option("--key-file", "FILE", "[default: cluster.key beside th
 @_option("--state", "DIR", "Keep the model, peers and samples here, across restarts.")
 @_option("--nodes", "N", "Host N nodes behind the one port, and deal them the rows.", default=1)
 @_option("--window", "L", "Train on the latest L samples.", default=DEFAULT_WINDOW)
-@_option("--slide", "S", "Move the window by S samples at a time.  [default: L]", type=int)
+@_option("--slide", "S", "Move the window by S samples at a time.", default=1)
 @_option("--epsilon", "E", "Perturb each row once, for privacy. Needs --state.", type=float)
 @_option(
     "--log-level",

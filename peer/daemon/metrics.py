@@ -80,13 +80,14 @@ class Metrics:
         self._prequential.test(rows, which)
 
     def traffic(self) -> dict[str, dict[str, int]]:
-        """Messages and bytes since the start, by direction."""
-        totals: dict[str, dict[str, int]] = {}
-        for key, count in self._messages.items():
-            total = totals.setdefault(key[1], {"messages": 0, "bytes": 0})
-            total["messages"] += count
-            total["bytes"] += self._bytes[key]
-        return totals
+        """The messages that went through since the start, and their bytes, by direction."""
+        return {
+            direction: {
+                name: sum(n for key, n in tally.items() if key[1:] == (direction, outcome))
+                for name, tally in [("messages", self._messages), ("bytes", self._bytes)]
+            }
+            for direction, outcome in [("out", "sent"), ("in", "received")]
+        }
 
     async def losses(self) -> dict[str, float]:
         """Those of the test and test-then-train losses that are known, by metric name."""
@@ -108,7 +109,7 @@ class Metrics:
             for labels, total in tally.items():
                 family.add_metric(labels, total)
             yield family
-        received = sum(n for key, n in self._messages.items() if key[:2] == ("model", "in"))
+        received = self._messages["model", "in", "received"]
         yield CounterMetricFamily(PREFIX + "models_received", "Models that arrived.", received)
         rejected = self._node.nodes.rejected
         yield CounterMetricFamily(PREFIX + "models_rejected", "Models found unsound.", rejected)

@@ -42,7 +42,7 @@ class Settings:
         token_file: str | Path | None = None,
         state: str | Path | None = None,
         window: int = DEFAULT_WINDOW,
-        slide: int | None = None,
+        slide: int = 1,
         epsilon: float | None = None,
     ) -> None:
         if data is not None and sample is not None:

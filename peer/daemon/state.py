@@ -51,9 +51,9 @@ def read_state(folder: Folder, config: Config, settings: "Settings") -> dict[str
 def restore(node: "Node", values: dict[str, Any]) -> None:
     """Put stored values into a node that has not started."""
     node.id = bytes.fromhex(values["id"]).hex()
-    node.samples.restore(values["samples"])
     if values["generation"] == node.config.generation:
         node.nodes.restore(values["models"])
+    node.samples.restore(values["samples"])  # Second, or it would take the above for a visit.
     if peers := values["peers"][:_KEPT_HOSTS]:
         ids = node.service.directory.ids(peers)
         ids[ids >> NODE_BITS == HERE] = NOBODY

@@ -58,10 +58,10 @@ def _paths(nodes: int) -> Json:
     rows = _list(_ref("Row")) | {"maxItems": MAX_BATCH_ROWS}
     question = {"oneOf": [_object(x=_ref("Row")), _object(rows=rows)]}
     answer = {"oneOf": [_ref("Prediction"), _object(predictions=_list(_ref("Prediction")))]}
-    guarded = {"security": [{}, {"token": []}]}
+    guarded: Json = {"security": [{}, {"token": []}]}
     point = _object(seconds=_NUMBER, model_age=_NUMBER, agreement=_NUMBER)
     columns = _list(_object(name=_TEXT, kind={"enum": list(_CELLS)}))
-    status = _object(id=_TEXT, cluster=_TEXT, peers={}, model_age=_NUMBER, queue=_COUNT)
+    status = _object(id=_TEXT, cluster=_TEXT, peers=_COUNT, model_age=_NUMBER, queue=_COUNT)
 
     def get(summary: str, result: Json, *failures: int, media: str = "application/json") -> Json:
         return {"get": _operation(summary, result, [], *failures, media=media)}
@@ -101,7 +101,7 @@ def _paths(nodes: int) -> Json:
 
 def _types(schema: Schema) -> Json:
     cells = {column.name: _CELLS[column.kind] for column in schema.features}
-    by_position = {"type": "array", "prefixItems": list(cells.values())}
+    by_position: Json = {"type": "array", "prefixItems": list(cells.values())}
     by_position |= {"minItems": len(cells), "maxItems": len(cells)}
     by_name = {"type": "object", "properties": cells, "additionalProperties": False}
     only_sparse = list(cells.values()) == [_CELLS[Kind.SPARSE]]

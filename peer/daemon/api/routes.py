@@ -126,8 +126,10 @@ class Api:
         return reply(await self._worker.run(self._predictor.model(query.node).dumps))
 
     async def _status(self, request: web.BaseRequest, query: Query) -> web.Response:
-        metrics = self._node.metrics
-        return reply(self._node.status() | {"traffic": metrics.traffic()} | await metrics.losses())
+        node = self._node
+        losses = await node.metrics.losses()
+        rows = {"rows": len(node.nodes.holdings.rows), "rows_waiting": node.samples.waiting}
+        return reply(node.status() | rows | losses | {"traffic": node.metrics.traffic()})
 
     async def _health(self, request: web.BaseRequest, query: Query) -> web.Response:
         if not self._node.healthy:
