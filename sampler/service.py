@@ -55,7 +55,8 @@ class Service:
         """Where others reach this process. It is settled on entry."""
         self.directory = Directory(self.address)
         self._listen, self._advertise = listen, advertise
-        self._found: dict[Address, list[Address]] = {name: [] for name in join}
+        self._join = join
+        self._found: dict[Address, list[Address]] = {}  # What each join name last resolved to.
         self._observer = observer or Unobserved()
         self._transport = transport or HttpTransport()
         self._rng = np.random.default_rng()
@@ -79,13 +80,19 @@ class Service:
             self._introduce_local_nodes()
             stack.push_async_callback(self._stop)
             self.tasks.start(self.timer.run(self._tick))
-            for name in self._found:
-                self.tasks.start(self._keep_joining(name))
+            for name in self._join:
+                self.join(name)
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._stack.aclose()
+
+    def join(self, name: Address) -> None:
+        """Contact one more address or DNS name, from now on."""
+        if name not in self._found:
+            self._found[name] = []
+            self.tasks.start(self._keep_joining(name))
 
     def peers(self, node: int = 0) -> list[str]:
         """The node's view: HOST:PORT, followed by /N for further nodes behind that port."""

@@ -21,7 +21,7 @@ class Tasks:
 
     def start(self, work: Coroutine[Any, Any, None]) -> None:
         """Run it in the background."""
-        task = asyncio.create_task(work, name=work.__qualname__)
+        task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._ended)
 
@@ -40,6 +40,6 @@ class Tasks:
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
-            _log.error("%s stopped: %s", task.get_name(), error)
+            _log.error("A background task has stopped: %r", error)
             self.error = self.error or error
             self._crashed.set()

@@ -12,6 +12,7 @@ MIN_PERIOD = 0.005  # uvloop's clock moves in steps of a millisecond.
 # More groups are closer to every node having its own phase; fewer make larger, cheaper batches.
 MAX_PHASES = 8
 _JITTER = 0.1  # Of the time between ticks, so that hosts do not stay in step.
+_LEAST_REST = 0.25  # Of the same, so that an overloaded host still reads what others send.
 
 Gate = Callable[[int], Awaitable[None]]
 """Awaited before each cycle, with the number of cycles done."""
@@ -48,7 +49,8 @@ class Timer:
                     await self._gate(self.cycles)
                 for nodes in self._groups:
                     # Ticks that were missed are not made up in a burst: the cycle takes longer.
-                    due = max(due + step * random.uniform(1 - _JITTER, 1 + _JITTER), clock())
+                    due += step * random.uniform(1 - _JITTER, 1 + _JITTER)
+                    due = max(due, clock() + _LEAST_REST * step)
                     await asyncio.sleep(due - clock())
                     self._ticked_at = clock()
                     tick(nodes, max(0.0, self._ticked_at - due))

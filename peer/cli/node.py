@@ -7,7 +7,6 @@ import click
 
 from peer.daemon import process
 from peer.daemon.feed import feed_from_stdin
-from peer.daemon.node import Node
 from peer.daemon.samples import DEFAULT_WINDOW
 from peer.daemon.settings import DEFAULT_API, DEFAULT_LISTEN, Settings
 
@@ -55,4 +54,4 @@ def command(log_level: str, **options: Any) -> None:
 
     Every option is an environment variable too: --join is GOSSIPLEARN_JOIN.
     """
-    process.run(lambda: Node(Settings(**options)), feed_from_stdin, log_level)
+    process.run(Settings(**options), feed_from_stdin, log_level)

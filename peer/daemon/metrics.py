@@ -20,7 +20,6 @@ from prometheus_client import (
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 
 from peer.daemon.scores import BLOCK_ROWS, HeldOut, Prequential
-from peer.data import read_rows
 from peer.learners import Rows
 from sampler.refusals import Reason
 
@@ -44,8 +43,7 @@ class Metrics:
 
     def __init__(self, node: "Node") -> None:
         self._node = node
-        test = node.settings.test
-        self._held_out = None if test is None else HeldOut(node, read_rows(test, node.config))
+        self._held_out = None if node.test is None else HeldOut(node, node.test)
         self._prequential = Prequential(node)
         self._losses: dict[str, float] = {}
         # Plain tallies: each message passes here, and a labelled Counter costs ten times as much.

@@ -19,7 +19,7 @@ from peer.data import Config, parse_rows, read_keys, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
 from peer.gossip import Nodes
-from peer.learners import Holdings
+from peer.learners import Holdings, Rows
 from sampler.addresses import Address
 from sampler.listener import ListenError
 from sampler.sealing import fingerprint
@@ -37,7 +37,7 @@ class Node:
         async with Node(Settings("cluster.toml", data="rows.csv", join=["seed"])) as node:
             await node.wait()
 
-    `holdings` stands in for the settings' data. Each hosted node gets one share of it.
+    `holdings`, with a share for each hosted node, and `test` stand in for the settings' files.
     """
 
     nodes: Nodes
@@ -52,6 +52,7 @@ class Node:
         settings: Settings,
         *,
         holdings: Holdings | None = None,
+        test: Rows | None = None,
         gate: Gate | None = None,
         transport: Transport | None = None,
     ) -> None:
@@ -68,6 +69,7 @@ class Node:
             if settings.state is None and holdings is None:
                 raise InputError("--epsilon needs --state, or each restart would spend it again")
         self._holdings = self._read_holdings() if holdings is None else holdings
+        self.test = test if settings.test is None else read_rows(settings.test, self.config)
         self._gate, self._transport = gate, transport
         self._keeper: state.Keeper | None = None
 
@@ -150,8 +152,9 @@ class Node:
         settings, config, holdings = self.settings, self.config, self._holdings
         del self._holdings  # With --epsilon, only the perturbed rows stay in memory.
         rng = np.random.default_rng()
-        values = state.read_state(folder, config, settings) if folder else None
-        if (epsilon := settings.epsilon) is not None:
+        epsilon = settings.epsilon
+        values = state.read_state(folder, config, len(holdings), epsilon) if folder else None
+        if epsilon is not None:
             if folder:
                 rows = perturb_once(holdings.rows, config, epsilon, folder)
             else:

@@ -1,35 +1,59 @@
 """Running a node as a whole process: the event loop, the log and the signals."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
 import threading
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import uvloop
 
-from peer.daemon.node import Node
+from peer.daemon.settings import Settings
+
+if TYPE_CHECKING:
+    from peer.daemon.node import Node
 
 # A hung disk or name server must not hold up a stop. Every write is atomic, so nothing is torn.
 STOP_SECONDS = 1.8
 
 
-def run(
-    make_node: Callable[[], Node],
-    beside: Callable[[Node], Coroutine[Any, Any, None]],
-    log_level: str,
-) -> None:
-    """Run a node, and `beside` it one more task, until SIGTERM or SIGINT. SIGHUP reloads."""
+Beside = Callable[["Node"], Coroutine[Any, Any, None]]
+
+
+def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> None:
+    """Run a node, and `beside` it one more task, until SIGTERM or SIGINT. SIGHUP reloads.
+
+    `options` are Node's.
+    """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=log_level.upper())
     # Reading a large file blocks the loop, so until it runs a signal acts at once.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    uvloop.run(_serve(make_node(), beside))
+    with _no_certificates():
+        from peer.daemon.node import Node
+    node = Node(settings, **options)
+    gc.freeze()  # Else each full collection stops the loop to walk through every module.
+    uvloop.run(_serve(node, beside))
 
 
-async def _serve(node: Node, beside: Callable[[Node], Coroutine[Any, Any, None]]) -> None:
+@contextmanager
+def _no_certificates() -> Iterator[None]:
+    """Importing aiohttp loads the system's certificates twice, for 2 MB. A node speaks no TLS."""
+    before = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        if before is not None:
+            os.environ["SSL_CERT_FILE"] = before
+
+
+async def _serve(node: "Node", beside: Beside) -> None:
     loop = asyncio.get_running_loop()
     async with node:
         waiting = asyncio.create_task(node.wait())

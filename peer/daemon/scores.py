@@ -21,17 +21,35 @@ MAX_TESTED_NODES = 8
 _DUTY = 0.02
 
 
+def at_most(count: int, rows: Rows, learner: Learner) -> tuple[Rows, float]:
+    """A fixed draw of the rows, and the factor from a loss on them to the loss on all."""
+    if len(rows) <= count:
+        return rows, 1.0
+    drawn = rows[np.random.default_rng(0).choice(len(rows), count, replace=False)]
+    # Inertia is a sum, the others are means.
+    return drawn, len(rows) / count if learner.task is Task.CLUSTER else 1.0
+
+
+def mean_losses(
+    learner: Learner, queues: list[Models], rows: Rows, scale: float = 1.0
+) -> dict[str, float]:
+    """The loss of the current models and of the votes, as "error" and "voted_error" or such."""
+
+    def mean_loss(stacks: list[Models]) -> float:
+        return float(np.mean([learner.loss(learner.answer(s, rows), rows) for s in stacks])) * scale
+
+    return {
+        learner.loss_name: mean_loss([select(queue, slice(-1, None)) for queue in queues]),
+        f"voted_{learner.loss_name}": mean_loss(queues),
+    }
+
+
 class HeldOut:
     """The loss on test rows, worked out only when someone asks and a model has changed."""
 
     def __init__(self, node: "Node", rows: Rows) -> None:
         self._node = node
-        self._scale = 1.0
-        if len(rows) > MAX_TEST_ROWS:
-            if node.nodes.learner.task is Task.CLUSTER:  # Inertia is a sum, the others are means.
-                self._scale = len(rows) / MAX_TEST_ROWS
-            rows = rows[np.random.default_rng(0).choice(len(rows), MAX_TEST_ROWS, replace=False)]
-        self._rows = rows
+        self._rows, self._scale = at_most(MAX_TEST_ROWS, rows, node.nodes.learner)
         self._losses: dict[str, float] = {}
         self._scored: tuple[int, int] | None = None
         self._not_before = 0.0
@@ -50,19 +68,12 @@ class HeldOut:
             return self._losses
 
     def _score(self, learner: Learner, queues: list[Models]) -> dict[str, float]:
-        def mean_loss(stacks: list[Models]) -> float:
-            losses = [learner.loss(learner.answer(s, self._rows), self._rows) for s in stacks]
-            return float(np.mean(losses)) * self._scale
-
         if not queues:
             return {}
         began = time.thread_time()
-        losses = {
-            f"test_{learner.loss_name}": mean_loss([select(q, slice(-1, None)) for q in queues]),
-            f"test_voted_{learner.loss_name}": mean_loss(queues),
-        }
+        losses = mean_losses(learner, queues, self._rows, self._scale)
         self._not_before = time.monotonic() + (time.thread_time() - began) / _DUTY
-        return losses
+        return {f"test_{name}": loss for name, loss in losses.items()}
 
 
 class Prequential:

@@ -17,7 +17,6 @@ from sampler.messages import NOBODY
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
-    from peer.daemon.settings import Settings
 
 FILE = "state"
 # A young model changes quickly, so saves are a share of the uptime apart, within these bounds.
@@ -28,7 +27,9 @@ _KEPT_HOSTS = 64
 log = logging.getLogger(__name__)
 
 
-def read_state(folder: Folder, config: Config, settings: "Settings") -> dict[str, Any] | None:
+def read_state(
+    folder: Folder, config: Config, count: int, epsilon: float | None
+) -> dict[str, Any] | None:
     """The stored values, if there are any. Raises InputError unless they are this node's."""
     if (values := folder.read(FILE)) is None:
         return None
@@ -39,9 +40,9 @@ def read_state(folder: Folder, config: Config, settings: "Settings") -> dict[str
             raise InputError("belongs to another cluster, with other columns or another learner")
         if values["generation"] > config.generation:
             raise InputError(f"is of generation {values['generation']}, so the config is outdated")
-        if values["nodes"] != settings.nodes:
+        if values["nodes"] != count:
             raise InputError(f"was written with --nodes {values['nodes']}")
-        if values["epsilon"] != settings.epsilon:
+        if values["epsilon"] != epsilon:
             # Any change would show rows that were promised more privacy, or spend the budget twice.
             was = values["epsilon"]
             raise InputError(f"was written with {f'--epsilon {was:g}' if was else 'no --epsilon'}")
@@ -129,7 +130,7 @@ class Keeper:
             "cluster": node.config.name,
             "schema": node.config.fingerprint,
             "generation": node.config.generation,
-            "nodes": node.settings.nodes,
+            "nodes": node.nodes.count,
             "epsilon": node.settings.epsilon,
             "peers": node.service.directory.describe(
                 known[known >> NODE_BITS != HERE][-_KEPT_HOSTS:]

@@ -53,7 +53,7 @@ def arrays_of(rows: Rows) -> dict[str, Array]:
 def rows_of(arrays: Mapping[str, Array], shape: Shape, classes: int) -> Rows:
     """The inverse of `arrays_of`. Raises ValueError for rows that a learner could trip over."""
     count, entries = len(arrays["y"]), len(arrays["indices"])
-    expected = {
+    expected: dict[str, tuple[Any, tuple[int, ...]]] = {
         "dense": (np.float64, (count, shape.dense)),
         "sparse_bounds": (np.int64, (count + 1,)),
         "indices": (np.int32, (entries,)),

@@ -61,6 +61,14 @@ def write_cluster(
     return nodes
 
 
+def example_x(dataset: Dataset) -> Any:
+    """The first test row's "x", as /predict takes it."""
+    assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
+    test = dataset.originals[1]
+    lines = _lines(dataset.config.schema, dataset.test[:1], Originals(test.tables, test.rows[:1]))
+    return orjson.loads(next(lines))["x"]
+
+
 def _write_rows(path: Path, lines: Iterator[bytes]) -> None:
     path.touch(0o600)
     with path.open("wb") as file:
