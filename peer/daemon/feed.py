@@ -68,7 +68,7 @@ class Feed:
 
     def _skip(self, error: InputError) -> None:
         self._skipped += 1
-        self._node.metrics.samples_refused.labels("invalid").inc()
+        self._node.metrics.samples_refused("invalid")
         if self._skipped <= MAX_LOGGED_LINES:
             place = str(error).partition(": ")[0]  # What follows may quote the row.
             log.warning("Skipped a bad row of standard input: %s.", place)

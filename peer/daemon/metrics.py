@@ -4,19 +4,13 @@ No label holds an address, a column or a class: the first would grow without bou
 others would describe the node's rows. Gauges are read at the scrape, so they cost nothing between.
 """
 
-from collections import Counter as Tally
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 
 from peer.daemon.scores import BLOCK_ROWS, HeldOut, Prequential
@@ -46,19 +40,18 @@ class Metrics:
         self._held_out = None if node.test is None else HeldOut(node, node.test)
         self._prequential = Prequential(node)
         self._losses: dict[str, float] = {}
-        # Plain tallies: each message passes here, and a labelled Counter costs ten times as much.
-        self._messages: Tally[tuple[str, str, str]] = Tally()
-        self._bytes: Tally[tuple[str, str, str]] = Tally()
-
-        self._registry = CollectorRegistry()
-        self._refused = self._counter("refused", "Gossip refused by either side.", *Reason)
-        self._samples = self._counter("samples", "Rows taken into the window.")
-        self.samples_refused = self._counter(
-            "samples_refused", "Batches, or lines of input, not taken.", "invalid", "overloaded"
-        )
+        # Plain tallies: each message passes here, and prometheus_client's cost ten times as much.
+        self._messages: Counter[tuple[str, ...]] = Counter()
+        self._bytes: Counter[tuple[str, ...]] = Counter()
+        # Reasons start at zero, or `increase()` would miss the first of each.
+        self._refused = {(reason.value,): 0 for reason in Reason}
+        self._samples_refused = {("invalid",): 0, ("overloaded",): 0}
+        self._samples = 0
+        self._histograms: list[Histogram] = []
         self.send_seconds = self._histogram("send", "Time of an exchange with a peer.").observe
         self.predict_seconds = self._histogram("predict", "Time to answer /predict.").observe
         self.loop_lag = self._histogram("loop_lag", "How late the gossip timer fired.").observe
+        self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
 
@@ -70,11 +63,15 @@ class Metrics:
 
     def refused(self, reason: str) -> None:
         """Count a refusal."""
-        self._refused.labels(reason).inc()
+        self._refused[(reason,)] += 1
+
+    def samples_refused(self, reason: str) -> None:
+        """Count a request or a line of input that was "invalid", or found the node "overloaded"."""
+        self._samples_refused[(reason,)] += 1
 
     def sampled(self, rows: Rows, which: int) -> None:
         """Count and score samples, before the node learns from them."""
-        self._samples.inc(len(rows))
+        self._samples += len(rows)
         self._prequential.test(rows, which)
 
     def traffic(self) -> dict[str, dict[str, int]]:
@@ -99,23 +96,31 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """What is read at the scrape. The registry calls this."""
-        for name, text, tally in [
-            ("messages", "Gossip messages.", self._messages),
-            ("message_bytes", "Bytes of gossip.", self._bytes),
-        ]:
-            family = CounterMetricFamily(PREFIX + name, text, labels=_MESSAGE_LABELS)
-            for labels, total in tally.items():
-                family.add_metric(labels, total)
+        for name, text, labels, tally in self._counters():
+            family = CounterMetricFamily(PREFIX + name, text, labels=labels)
+            for values, total in tally.items():
+                family.add_metric(values, total)
             yield family
-        received = self._messages["model", "in", "received"]
-        yield CounterMetricFamily(PREFIX + "models_received", "Models that arrived.", received)
-        rejected = self._node.nodes.rejected
-        yield CounterMetricFamily(PREFIX + "models_rejected", "Models found unsound.", rejected)
+        for histogram in self._histograms:
+            for metric in histogram.collect():
+                # The library can leave these out only for the whole process, which may be a user's.
+                metric.samples = [s for s in metric.samples if not s.name.endswith("_created")]
+                yield metric
         for name, text, value in self._gauges():
             yield GaugeMetricFamily(PREFIX + name, text, value)
         config = self._node.config
         build = {"version": version("gossiplearn"), "learner": config.learner}
         yield InfoMetricFamily(PREFIX + "build", "The release and the learner.", build)
+
+    def _counters(self) -> Iterator[tuple[str, str, Sequence[str], Mapping[Any, int]]]:
+        received = self._messages["model", "in", "received"]
+        yield "messages", "Gossip messages.", _MESSAGE_LABELS, self._messages
+        yield "message_bytes", "Bytes of gossip.", _MESSAGE_LABELS, self._bytes
+        yield "refused", "Gossip refused by either side.", ["reason"], self._refused
+        yield "models_received", "Models that arrived.", [], {(): received}
+        yield "models_rejected", "Models that were ignored.", [], {(): self._node.nodes.rejected}
+        yield "samples", "Rows taken into the window.", [], {(): self._samples}
+        yield "samples_refused", "Requests or lines not taken.", ["reason"], self._samples_refused
 
     def _gauges(self) -> Iterator[tuple[str, str, float]]:
         nodes = self._node.nodes
@@ -132,13 +137,7 @@ class Metrics:
         for name, loss in self._losses.items():
             yield name, _LOSS_HELP[name.removesuffix(f"_{nodes.learner.loss_name}")], loss
 
-    def _counter(self, name: str, text: str, *reasons: str) -> Counter:
-        """Reasons start at zero, or `increase()` would miss the first of each."""
-        labels = ["reason"] if reasons else []
-        counter = Counter(PREFIX + name, text, labels, registry=self._registry)
-        for reason in reasons:
-            counter.labels(reason)
-        return counter
-
     def _histogram(self, name: str, text: str) -> Histogram:
-        return Histogram(f"{PREFIX}{name}_seconds", text, buckets=_BUCKETS, registry=self._registry)
+        histogram = Histogram(f"{PREFIX}{name}_seconds", text, buckets=_BUCKETS, registry=None)
+        self._histograms.append(histogram)
+        return histogram

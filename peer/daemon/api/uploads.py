@@ -28,7 +28,7 @@ async def take(node: "Node", worker: Worker, body: bytes, which: int) -> int:
         node.samples.add(rows, which)
     except (InputError, Overloaded) as error:
         status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")
-        node.metrics.samples_refused.labels(reason).inc()
+        node.metrics.samples_refused(reason)
         raise Failure(status, f"{error}. No row of this request was taken", accepted=0) from None
     try:
         await node.persist()
