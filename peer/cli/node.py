@@ -11,35 +11,34 @@ from peer.daemon.samples import DEFAULT_WINDOW
 from peer.daemon.settings import DEFAULT_API, DEFAULT_LISTEN, Settings
 
 
-def _option(name: str, metavar: str, help: str, **more: Any) -> Callable[[Any], Any]:
+def option(name: str, metavar: str, help: str, **more: Any) -> Callable[[Any], Any]:
     """Every option is an environment variable too: --token-file is GOSSIPLEARN_TOKEN_FILE."""
     variable = "GOSSIPLEARN_" + name.removeprefix("--").replace("-", "_").upper()
     return click.option(name, metavar=metavar, help=help, envvar=variable, **more)
 
 
-config_option = _option("--config", "FILE", "The cluster.toml that `init` wrote.", required=True)
-key_file_option = _option("--key-file", "FILE", "[default: cluster.key beside the config]")
+key_file_option = option("--key-file", "FILE", "[default: cluster.key beside the config]")
 
 
 @click.command("node", context_settings={"show_default": True})
-@config_option
+@option("--config", "FILE", "The cluster.toml that `init` wrote.", required=True)
 @key_file_option
-@_option("--data", "FILE", "This node's rows.")
-@_option("--sample", "JSON", 'This node\'s one row: {"x": [5.1, 3.5], "y": "setosa"}.')
-@_option("--test", "FILE", "Rows on which to measure the error, for the metrics.")
-@_option("--join", "HOST:PORT", "A member's gossip address or name. Repeatable.", multiple=True)
-@_option("--listen", "HOST:PORT", "Where to listen for gossip.", default=DEFAULT_LISTEN)
-@_option("--advertise", "HOST:PORT", "Where others reach it.  [default: this machine's address]")
-@_option("--period", "SECONDS", "The time between two models sent.", default=1.0)
-@_option("--api", "HOST:PORT", "Where to serve predictions and metrics.", default=DEFAULT_API)
-@_option("--token", "TEXT", "The bearer token for /samples and /model.")
-@_option("--token-file", "FILE", "The same, from a file.")
-@_option("--state", "DIR", "Keep the model, peers and samples here, across restarts.")
-@_option("--nodes", "N", "Host N nodes behind the one port, and deal them the rows.", default=1)
-@_option("--window", "L", "Train on the latest L samples.", default=DEFAULT_WINDOW)
-@_option("--slide", "S", "Move the window by S samples at a time.", default=1)
-@_option("--epsilon", "E", "Perturb each row once, for privacy. Needs --state.", type=float)
-@_option(
+@option("--data", "FILE", "This node's rows.")
+@option("--sample", "JSON", 'This node\'s one row: {"x": [5.1, 3.5], "y": "setosa"}.')
+@option("--test", "FILE", "Rows on which to measure the error, for the metrics.")
+@option("--join", "HOST:PORT", "A member's gossip address or name. Repeatable.", multiple=True)
+@option("--listen", "HOST:PORT", "Where to listen for gossip.", default=DEFAULT_LISTEN)
+@option("--advertise", "HOST:PORT", "Where others reach it.  [default: this machine's address]")
+@option("--period", "SECONDS", "The time between two models sent.", default=1.0)
+@option("--api", "HOST:PORT", "Where to serve predictions and metrics.", default=DEFAULT_API)
+@option("--token", "TEXT", "The bearer token for /samples and /model.")
+@option("--token-file", "FILE", "The same, from a file.")
+@option("--state", "DIR", "Keep the model, peers and samples here, across restarts.")
+@option("--nodes", "N", "Host N nodes behind the one port, and deal them the rows.", default=1)
+@option("--window", "L", "Train on the latest L samples.", default=DEFAULT_WINDOW)
+@option("--slide", "S", "Move the window by S samples at a time.", default=1)
+@option("--epsilon", "E", "Perturb each row once, for privacy. Needs --state.", type=float)
+@option(
     "--log-level",
     "LEVEL",
     "debug, info, warning or error.",

@@ -13,7 +13,6 @@ from sampler.timer import MIN_PERIOD
 API_PORT = 8000
 DEFAULT_API = f"127.0.0.1:{API_PORT}"
 DEFAULT_LISTEN = f"0.0.0.0:{GOSSIP_PORT}"
-KEY_NAME = "cluster.key"
 MAX_NODES = 100_000  # In one process. It could not tick more in a second.
 MAX_PERIOD = 86_400.0
 
@@ -53,7 +52,7 @@ class Settings:
         Window(window, slide)
 
         self.config = Path(config)
-        self.key_file = Path(key_file) if key_file else self.config.with_name(KEY_NAME)
+        self.key_file = key_file_of(self.config, key_file)
         self.data, self.sample, self.test, self.nodes = data, sample, test, nodes
         self.listen = address_option("--listen", listen, GOSSIP_PORT)
         self.advertise = None
@@ -70,6 +69,11 @@ class Settings:
         self.token = _token(token, token_file)
         self.state = Path(state) if state else None
         self.window, self.slide, self.epsilon = window, slide, epsilon
+
+
+def key_file_of(config: Path, given: str | Path | None) -> Path:
+    """The key is beside the config unless another file is given."""
+    return Path(given) if given else config.parent / "cluster.key"
 
 
 def check_period(period: float) -> None:

@@ -29,7 +29,7 @@ MAX_WEIGHTS = 1 << 24  # Of one model: 64 MB as 32-bit floats, and it travels ev
 _COMMENTS = {
     "version": "Of this file's format.",
     "name": "Nodes refuse messages from a cluster with another name.",
-    "generation": "Raise it on one node to make the whole cluster start learning afresh.",
+    "generation": "Nodes start learning afresh when it rises: see `gossiplearn reset`.",
     "learner": "svm, logistic, regression, kmeans or pegasos.",
     "k": "The number of clusters to find.",
     "merge": 'What a node does with its model when another arrives: "average" or "none".',

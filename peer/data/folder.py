@@ -65,7 +65,7 @@ def example_x(dataset: Dataset) -> Any:
     """The first test row's "x", as /predict takes it."""
     assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
     test = dataset.originals[1]
-    lines = _lines(dataset.config.schema, dataset.test[:1], Originals(test.tables, test.rows[:1]))
+    lines = _lines(dataset.config.schema, dataset.test[:1], replace(test, rows=test.rows[:1]))
     return orjson.loads(next(lines))["x"]
 
 

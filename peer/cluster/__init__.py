@@ -1,0 +1,1 @@
+"""A cluster of real node processes on this machine, which a launcher paces and measures."""
