@@ -24,6 +24,12 @@ class Windows:
     fresh: Array
     """Where each window's rows start that were in no earlier window."""
 
+    @staticmethod
+    def none(rows: Rows) -> "Windows":
+        """No windows at all."""
+        nothing = np.zeros(0, np.int64)
+        return Windows(rows, nothing, nothing, nothing)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -76,7 +82,7 @@ class Window:
         self._count += len(rows)
         starts = np.arange(self.slide * self._full, self._count - self.length + 1, self.slide)
         if not len(starts):
-            return Windows(rows, starts, starts, starts)
+            return Windows.none(rows)
         held = Rows.join(self._parts)
         stops = starts + self.length
         fresh = stops - self.slide

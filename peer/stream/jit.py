@@ -1,0 +1,39 @@
+"""The one place that imports numba, which compiles the row-by-row loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+from peer.errors import RunError
+
+try:
+    import numba
+except ImportError as error:
+    raise RunError(
+        f"learning from a stream needs numba ({error}): pip install 'gossiplearn[stream]'"
+    ) from error
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_OPTIONS: dict[str, Any] = {
+    # Sums may be reordered, so that they use vector instructions. NaN, a gap, keeps its meaning.
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "nogil": True,
+    # Kernels allocate nothing, and counting references to each row would take most of the time.
+    "_nrt": False,
+    "no_cfunc_wrapper": True,  # Never called from C, and slow to compile.
+}
+
+
+def kernel(function: F) -> F:
+    """Compile on the first call, and keep the code on disk for the next process."""
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Nowhere to write, as in a read-only container: compile every time.
+        return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def inline(function: F) -> F:
+    """A part of a kernel. It must be in the kernel's file, as the cache watches only that."""
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    return cast(F, numba.njit(**options)(function))

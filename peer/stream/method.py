@@ -1,0 +1,60 @@
+"""What the stream's driver asks of a learning method, and what the methods share."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from peer.learners import Models
+from peer.learners.rows import Array, Rows, Shape
+from peer.stream.team import Team
+from peer.stream.windows import Windows
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """What a method is made from. It is the same on every worker, and so is their first model."""
+
+    shape: Shape
+    head: Rows
+    """The first rows, taken from each worker's stream in turn."""
+    owners: Array
+    """The rank that each of them came from."""
+    passes: int
+    team: Team
+
+
+class Method(Protocol):
+    """One worker's model. All workers call `agree` and `finish` together.
+
+    Building one loads its kernels, so that the reported speed is that of learning.
+    """
+
+    def admit(self, rows: Rows) -> Rows:
+        """The stream's next rows as they should go into windows. Each row passes here once."""
+        return rows
+
+    def learn(self, windows: Windows) -> None:
+        """Train on each window in turn."""
+
+    def agree(self, active: bool) -> None:
+        """All-reduce. A worker is active if it has had a window since the last time."""
+
+    def finish(self, rows: int) -> tuple[Models, float]:
+        """The published model and the loss on the stream itself, given all workers' row count."""
+
+
+def arrays_of(rows: Rows) -> tuple[Array, ...]:
+    """Rows as the kernels take them: dense, bounds, indices, values, y."""
+    sparse = rows.sparse
+    arrays = rows.dense, sparse.bounds, sparse.indices, sparse.values, rows.y
+    return tuple(map(np.ascontiguousarray, arrays))  # Any other layout would be compiled anew.
+
+
+def origin_of(head: Array) -> Array:
+    """Each column's median, or 0 if it is all gaps.
+
+    Sums are taken from there, so that a column like 1.7·10⁹ ± 1 loses nothing to rounding.
+    """
+    middles = np.count_nonzero(~np.isnan(head), axis=0) // 2
+    return np.nan_to_num(np.sort(head, axis=0)[middles, np.arange(head.shape[1])])

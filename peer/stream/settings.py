@@ -1,0 +1,73 @@
+"""How a stream is cut up and learnt from, and which method that makes."""
+
+import math
+from dataclasses import dataclass
+
+from peer.errors import InputError
+from peer.learners import LEARNERS
+from peer.learners.pegasos import LAMBDA
+from peer.stream.method import Method, Start
+from peer.stream.windows import Window
+
+# The published update's constants, if the user names none. They suit columns of about unit size.
+ALPHA = 0.001
+COST = 100.0
+
+MAX_PASSES = 10_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `gossiplearn stream` and `learn_stream`. Building one checks them."""
+
+    learner: str = "svm"
+    window: int = 1000
+    slide: int | None = None
+    passes: int = 1
+    sync_every: int = 1
+    exact: bool = False
+    alpha: float | None = None
+    cost: float | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self.new_window()
+        if self.learner not in LEARNERS:
+            raise InputError(f"a stream learns {', '.join(LEARNERS)}, not {self.learner!r}")
+        if not 1 <= self.passes <= MAX_PASSES:
+            raise InputError(f"passes must be from 1 to {MAX_PASSES:,}, not {self.passes:,}")
+        if self.sync_every < 1:
+            raise InputError(f"workers must agree every 1 or more windows, not {self.sync_every}")
+        if self.exact and self.learner in ("logistic", "regression"):
+            raise InputError(f"exact updates are published for svm and kmeans, not {self.learner}")
+        if (self.alpha, self.cost) != (None, None) and not (self.exact and self.learner == "svm"):
+            raise InputError("alpha and cost are the published SVM's: give them with svm and exact")
+        if self.alpha is not None and not 0 < self.alpha < 1:
+            raise InputError(f"alpha must be between 0 and 1, not {self.alpha}")
+        if self.cost is not None and not 0 < self.cost < math.inf:
+            raise InputError(f"the cost must be a positive number, not {self.cost}")
+
+    @property
+    def saved_learner(self) -> str:
+        """The learner whose form the model has. The published SVM has no scaling and no bias."""
+        return "pegasos" if self.exact and self.learner == "svm" else self.learner
+
+    def new_window(self) -> Window:
+        """An empty window."""
+        return Window(self.window, self.slide)
+
+    def new_method(self, start: Start) -> Method:
+        """An untrained model. Importing its module loads numba, so that waits until now."""
+        if self.learner == "kmeans":
+            from peer.stream.kmeans import KMeans
+
+            return KMeans(start, self.exact)
+        if self.saved_learner == "pegasos":
+            from peer.stream.exact import ExactSvm
+
+            if self.learner == "pegasos":
+                return ExactSvm(start, alpha=0, cost=1 / LAMBDA)
+            return ExactSvm(start, self.alpha or ALPHA, self.cost or COST)
+        from peer.stream.linear import Linear
+
+        return Linear(start, self.learner, self.seed)

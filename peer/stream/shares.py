@@ -1,0 +1,80 @@
+"""How each worker comes by its share of the input."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from peer.data import Config, Feed, read_chunks
+from peer.data.files import STDIN
+from peer.errors import InputError
+from peer.learners.rows import Rows
+from peer.stream.team import Team
+
+Share = Callable[[bool], Rows | None]
+"""Gives a worker its next chunk if it wants one and there is one. All workers call it together."""
+
+Opener = Callable[[str], AbstractContextManager[Feed]]
+
+
+def own_share(chunks: Iterator[Rows], team: Team) -> Share:
+    """Rows that a worker reads for itself."""
+    return lambda wanted: team.together(lambda: next(chunks, None) if wanted else None)
+
+
+def open_share(
+    path: str, opener: Opener, team: Team, stack: ExitStack
+) -> tuple[Config, list[str], Share]:
+    """The config of all workers, the notes on how it was inferred, and this worker's share.
+
+    `{rank}` in the path stands for the worker's rank. The stack closes what is opened.
+    """
+    path = path.replace("{rank}", str(team.rank))
+    if len(set(team.gather(path))) > 1:
+        return _own_file(path, opener, team, stack)
+    if all(team.gather(path != STDIN and Path(path).is_file())):
+        feed = team.together(lambda: stack.enter_context(opener(path)))
+        if len(set(team.gather(Path(path).stat().st_size))) > 1:
+            raise InputError(
+                f"{path} differs between hosts: give each its own, as in part-{{rank}}"
+            )
+        return feed.config, feed.notes, own_share(feed.chunks(team.rank, team.size), team)
+    first = team.together(lambda: stack.enter_context(opener(path)) if team.rank == 0 else None)
+    pieces = first.pieces if first else iter(())
+    (feed,) = filter(None, team.gather(first and replace(first, pieces=iter(()))))
+    return feed.config, feed.notes, partial(_deal, replace(feed, pieces=pieces), team)
+
+
+def _deal(feed: Feed, team: Team, wanted: bool) -> Rows | None:
+    """For an input that only rank 0 can read: it deals out the text, and each parses its own."""
+    wants = team.gather(wanted)
+    pieces = team.together(lambda: [next(feed.pieces, None) if want else None for want in wants])
+    piece = team.scatter(pieces)
+    return team.together(lambda: None if piece is None else feed.decode(piece))
+
+
+def _own_file(
+    path: str, opener: Opener, team: Team, stack: ExitStack
+) -> tuple[Config, list[str], Share]:
+    """Every worker reads its file by the config of the file with the most classes and columns."""
+
+    def survey() -> Feed | InputError:
+        try:
+            return stack.enter_context(opener(path))
+        except InputError as error:
+            if not Path(path).is_file():
+                raise
+            return error  # A file with no rows or one class is fine beside a fuller one.
+
+    own = team.together(survey)
+    surveys = team.gather((own.config, own.notes) if isinstance(own, Feed) else own)
+    inferred = [each for each in surveys if not isinstance(each, InputError)]
+    if not inferred:
+        raise InputError(f"give --config, as no rank's file will do to infer one: {surveys[0]}")
+    config, notes = max(inferred, key=lambda each: (each[0].shape.outputs, each[0].shape.dense))
+    if isinstance(own, Feed):
+        chunks = replace(own, decode=replace(own.decode, schema=config.schema)).chunks()
+    else:
+        chunks = read_chunks(path, config)
+    return config, notes, own_share(chunks, team)

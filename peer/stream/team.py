@@ -1,0 +1,139 @@
+"""The workers that learn one model together: a lone process, or the ranks of an MPI job."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from peer.errors import InputError, RunError
+from peer.learners.rows import Array
+
+if TYPE_CHECKING:
+    from mpi4py import MPI
+
+T = TypeVar("T")
+
+# How MPICH and Intel MPI, Open MPI, and PMIx launchers such as srun mark their processes.
+_LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
+
+# A waiting rank spins for so long, and then sleeps between looks, for longer and longer.
+_SPIN_SECONDS, _LONGEST_SLEEP_SECONDS = 1e-4, 5e-3
+
+_SHARED_ERRORS = (InputError, RunError, OSError)
+
+
+class Team:
+    """One worker alone. With more, every worker must call the same methods in the same order."""
+
+    rank = 0
+    size = 1
+
+    def total(self, values: Array) -> Array:
+        """The sum of every worker's values: the all-reduce."""
+        return values
+
+    def gather(self, item: T) -> list[T]:
+        """Every worker's item, by rank."""
+        return [item]
+
+    def scatter(self, items: list[T]) -> T:
+        """This worker's one of the items that rank 0 gave."""
+        return items[0]
+
+    def together(self, step: Callable[[], T]) -> T:
+        """Run a step that may fail on some workers. If it does, all fail, and none waits."""
+        return step()
+
+    def average(self, values: Array, active: bool) -> None:
+        """Replace the values by their mean over the active workers, of which there must be one."""
+        total = self.total(np.append(values, 1.0) * active)
+        np.divide(total[:-1], total[-1], out=values)
+
+
+class Ranks(Team):
+    """The processes of an MPI communicator."""
+
+    def __init__(self, comm: "MPI.Intracomm") -> None:
+        self._comm = comm
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+
+    def total(self, values: Array) -> Array:
+        total = np.empty_like(values)
+        _wait(self._comm.Iallreduce(values, total))
+        return total
+
+    def gather(self, item: T) -> list[T]:
+        _wait(self._comm.Ibarrier())
+        return self._comm.allgather(item)
+
+    def scatter(self, items: list[T]) -> T:
+        _wait(self._comm.Ibarrier())
+        return self._comm.scatter(items)
+
+    def together(self, step: Callable[[], T]) -> T:
+        failure = None
+        try:
+            result = step()
+        except _SHARED_ERRORS as error:
+            failure = error
+        for error_of_rank in self.gather(failure):
+            if error_of_rank is not None:
+                raise error_of_rank
+        return result
+
+
+def _wait(request: "MPI.Request") -> None:
+    """Wait without hogging a core.
+
+    MPI's own wait spins, which stalls the very rank it waits for when ranks outnumber cores.
+    """
+    began = time.perf_counter()
+    while not request.Test():
+        if (waited := time.perf_counter() - began) > _SPIN_SECONDS:
+            time.sleep(min(waited / 16, _LONGEST_SLEEP_SECONDS))
+
+
+def team_of(comm: "MPI.Intracomm | None") -> Team:
+    """The team that a communicator stands for. Without one, this process works alone."""
+    return Ranks(comm) if comm is not None and comm.Get_size() > 1 else Team()
+
+
+@contextmanager
+def launched_team() -> Iterator[Team]:
+    """All the processes of `mpiexec`, if it started this one. Otherwise MPI is never loaded."""
+    if not any(name in os.environ for name in _LAUNCHER_VARIABLES):
+        yield Team()
+        return
+    team = team_of(_world())
+    from mpi4py.run import set_abort_status
+
+    try:
+        yield team
+    except _SHARED_ERRORS as error:
+        if team.rank:  # All ranks have the same error, and one saying it is enough.
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        raise
+    except BaseException:
+        set_abort_status(1)  # The others would wait for ever, so the exit must end them too.
+        raise
+
+
+def _world() -> "MPI.Intracomm":
+    try:
+        from mpi4py import MPI
+    except (ImportError, RuntimeError) as error:
+        raise RunError(
+            f"running under mpiexec needs mpi4py and an MPI library ({error}): "
+            "pip install 'gossiplearn[stream]' mpich"
+        ) from error
+    launched = os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE")
+    if launched and int(launched) != MPI.COMM_WORLD.Get_size():
+        raise RunError(
+            f"mpiexec started {launched} processes that cannot see each other: use the mpiexec "
+            f"of the MPI library that mpi4py loads, which is {MPI.get_vendor()[0]}"
+        )
+    return MPI.COMM_WORLD
