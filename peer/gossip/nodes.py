@@ -165,12 +165,9 @@ class Nodes:
             return
 
         self._note_agreement(own, received)
-        if learner.merges:
-            learner.merge(own, received)
-        else:
-            own |= {name: array.copy() for name, array in received.items()}
         if afresh.any():
             assign(own, afresh, self._blank | select(received, afresh))
+        learner.absorb(own, received)
         self._improve(nodes, own, afresh)
 
     def _begin(self, nodes: Ids, models: Models) -> None:

@@ -89,6 +89,13 @@ class Learner(ABC):
     def update(self, models: Models, batch: Batch, masks: Masks) -> None:
         """Improve each model, in place, with the rows of its node."""
 
+    def absorb(self, own: Models, received: Models) -> None:
+        """Take received models into `own`, in place: by merging, or else by replacing."""
+        if self.merges:
+            self.merge(own, received)
+        else:
+            assign(own, slice(None), received)
+
     def merge(self, own: Models, received: Models) -> None:
         """Move `own`, in place, towards `received`, the more so the older that is."""
         share = (received["age"] + 1) / (received["age"] + own["age"] + 2)

@@ -22,7 +22,9 @@ class P:
     dense = 1.0
     sparse = 5.0
     bias = 1.0
-    beta = 0.9
+    fr = 3.0
+    fr0 = 6.0
+    frmin = 0.02
     half = 50.0
     shalf = 200.0
     floor = 0.1
@@ -73,7 +75,7 @@ class Linear(Learner):
         return self.blank(len(mean)) | scaling.start(mean, spread)
 
     def update(self, models: Models, batch: Batch, masks: Masks) -> None:
-        weights, velocity, served = models["weights"], models["velocity"], models["served"]
+        weights, velocity = models["weights"], models["velocity"]
         held = models["held"]
         held[:] = batch.held
         rows = models["rows"]
@@ -88,7 +90,8 @@ class Linear(Learner):
         pull *= batch.repeat(weight)[:, None]
 
         exposure = self._exposure(pull, batch)
-        velocity *= P.beta
+        friction = np.maximum(P.fr / (models["age"] + P.fr0), P.frmin)
+        velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
         velocity += self._sized(masks.fresh(velocity.shape), P.fresh * exposure)
         models["exposure"] *= 0.5
@@ -96,15 +99,17 @@ class Linear(Learner):
 
         steps = self._steps(models["age"])
         step = self._sized(velocity.copy(), steps)
-        self._sized(weights, 1 - steps * np.float32([P.decay, P.sdecay]) / (1 - P.beta))
+        self._sized(weights, 1 - steps * np.float32([P.decay, P.sdecay]) / friction[:, None])
         weights += step
         np.minimum(models["age"] + 1, MAX_AGE, out=models["age"])
 
-        models["receipts"] += 1
-        fade = np.maximum(P.smooth / (models["receipts"] + P.smooth - 1), P.smooth_min)
-        np.subtract(weights, served, out=step)
+    def absorb(self, own: Models, received: Models) -> None:
+        own["receipts"] += 1
+        fade = np.maximum(P.smooth / (own["receipts"] + P.smooth - 1), P.smooth_min)
+        step = received["weights"] - own["served"]
         step *= per_model(fade, step)
-        served += step
+        own["served"] += step
+        super().absorb(own, received)
 
     def merge(self, own: Models, received: Models) -> None:
         rows = np.minimum(received["rows"], 4 * own["rows"] + 1)
