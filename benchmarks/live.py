@@ -1,0 +1,101 @@
+"""Real node processes on loopback, for the benchmarks and checks that put load on the API."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from peer.data import Dataset, write_cluster
+
+
+@dataclass(frozen=True)
+class Server:
+    """Something that answers HTTP on a loopback port."""
+
+    port: int
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def ask(self, path: str, body: bytes | None = None) -> tuple[int, bytes]:
+        """The status and the body of the response to a GET, or with a body to a POST."""
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
+        try:
+            connection.request("GET" if body is None else "POST", path, body)
+            response = connection.getresponse()
+            return response.status, response.read()
+        finally:
+            connection.close()
+
+    def is_ready(self) -> bool:
+        try:
+            return self.ask("/readyz")[0] == 200
+        except OSError:
+            return False
+
+    def metric(self, name: str, **labels: str) -> float:
+        """The sum of the series with this name and these labels."""
+        families = text_string_to_metric_families(self.ask("/metrics")[1].decode())
+        samples = [s for family in families for s in family.samples if s.name == name]
+        assert samples, f"there is no metric {name}"
+        return sum(s.value for s in samples if labels.items() <= s.labels.items())
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        sockets = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [each.getsockname()[1] for each in sockets]
+
+
+def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited {seconds} s for {condition}")
+        time.sleep(0.05)
+
+
+@contextmanager
+def python(*arguments: object) -> Iterator[None]:
+    """Run this interpreter in the background while the block lasts."""
+    command = [sys.executable, *map(str, arguments)]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def live_cluster(
+    folder: Path, dataset: Dataset, nodes: int = 2, period: float = 0.1, first: Sequence[str] = ()
+) -> Iterator[Server]:
+    """Deal the rows to node processes, and give the first, with its `first` options, once ready."""
+    write_cluster(folder, dataset, nodes)
+    ports = free_ports(2 * nodes)
+    with ExitStack() as stack:
+        for node in range(nodes):
+            options = {
+                "config": folder / "cluster.toml",
+                "data": folder / "nodes" / f"{node}.jsonl",
+                "api": f"127.0.0.1:{ports[node]}",
+                "listen": f"127.0.0.1:{ports[nodes + node]}",
+                "join": f"127.0.0.1:{ports[nodes]}",
+                "period": period,
+                "log-level": "warning",
+            }
+            flags = [f"--{name}={value}" for name, value in options.items()]
+            stack.enter_context(python("-m", "peer", "node", *flags, *(() if node else first)))
+        server = Server(ports[0])
+        wait_until(server.is_ready)
+        yield server
