@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peer.daemon.intake import Intake, size_of
+from peer.daemon.stored import arrays_of, check_bounds, rows_of
 from peer.data.privacy import privatise
 from peer.learners.rows import Array, Holdings, Rows, Sparse, bounds_of
 from peer.stream.windows import Window
@@ -74,7 +75,7 @@ class Samples:
     def refresh(self) -> None:
         """Hand the core the rows as they are now, if they have changed."""
         nodes = self._node.nodes
-        settled = [intake.settle(nodes.version) for intake in self._intakes.values()]
+        settled = [intake.settle(nodes.visits(i)) for i, intake in self._intakes.items()]
         if not (self._changed.is_set() or any(settled)):
             return
         self._changed.clear()
@@ -82,7 +83,7 @@ class Samples:
         lengths = np.diff(bounds)
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
-            offered = intake.offer(nodes.version)
+            offered = intake.offer(nodes.visits(which))
             retired = min(intake.dropped, lengths[which])
             parts += [rows[done : bounds[which]], rows[bounds[which] + retired : bounds[which + 1]]]
             parts += offered
@@ -98,17 +99,13 @@ class Samples:
             "nodes": np.array(list(self._intakes), np.int64),
             "starts": np.array([i.dropped for i in intakes], np.int64),
             "bounds": bounds_of(np.array([sum(map(len, i.held)) for i in intakes], np.int64)),
-            "dense": rows.dense,
-            "sparse_bounds": rows.sparse.bounds,
-            "indices": rows.sparse.indices,
-            "values": rows.sparse.values,
-            "y": rows.y,
+            **arrays_of(rows),
         }
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Take back a snapshot, whose rows were privatised when they first came."""
-        sparse = Sparse(snapshot["sparse_bounds"], snapshot["indices"], snapshot["values"])
-        held = Holdings(Rows(snapshot["dense"], sparse, snapshot["y"]), snapshot["bounds"])
+        held = Holdings(rows_of(snapshot, self._node.config), snapshot["bounds"])
+        check_bounds(held.bounds, len(held.rows))
         places = zip(snapshot["nodes"].tolist(), snapshot["starts"].tolist(), strict=True)
         for i, (which, start) in enumerate(places):
             if not 0 <= which < len(self._starting):
@@ -123,6 +120,6 @@ class Samples:
 
     def _push(self, rows: Rows, which: int) -> None:
         intake = self._intakes[which]
-        intake.settle(self._node.nodes.version)
+        intake.settle(self._node.nodes.visits(which))
         intake.push(rows)
         self._changed.set()

@@ -79,6 +79,10 @@ class Nodes:
         """Whether the node has a model to predict with."""
         return bool(self.started[node])
 
+    def visits(self, node: int) -> int:
+        """A count that changes whenever a model has met the node's rows. Ages stop at a cap."""
+        return self._queues.pushed_by(node)
+
     def queue_of(self, node: int) -> Models:
         """A copy of a node's published models, oldest first."""
         return self._queues.of(node)

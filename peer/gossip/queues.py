@@ -33,6 +33,10 @@ class Queues:
         for name, array in self._learner.publish(models).items():
             self.rings[name][nodes, places] = array
 
+    def pushed_by(self, node: int) -> int:
+        """How many models a node has queued since its queue was last emptied."""
+        return int(self.pushed[node // self._stride])
+
     def of(self, node: int) -> Models:
         """A copy of one node's queue, oldest first."""
         ring = node // self._stride
