@@ -14,7 +14,7 @@ from zlib import crc32
 import numpy as np
 
 from peer.data.table import Cells, convert
-from peer.data.values import fold, is_gap, to_text
+from peer.data.values import MISSING, fold, is_gap, to_text
 from peer.learners.rows import Array, Sparse, bounds_of, spans
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
@@ -29,8 +29,8 @@ _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 def slots(hashes: Array, column: str, width: int) -> Array:
     """Where these 32-bit hashes of a column's values fall in a block of this width."""
     # A CRC is linear, so similar values would collide in step without the multiplication.
-    mixed = (hashes ^ _salt(column)) * np.uint32(0x9E3779B1)
-    return ((mixed * np.uint64(width)) >> np.uint64(32)).astype(np.int32)
+    mixed = (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
+    return (mixed % np.uint64(width)).astype(np.int32)
 
 
 @lru_cache(maxsize=4096)
@@ -46,7 +46,7 @@ def category_hash(value: Any) -> int:
 
 
 def _category_hash(value: Any) -> int:
-    text = "" if is_gap(value) else to_text(value)
+    text = "" if is_gap(value, MISSING) else to_text(value)
     # In codes as short as Aa and aa, letter case is the meaning.
     return crc32((text.casefold().rstrip(".") if len(text) > 2 else text).encode(errors="replace"))
 
@@ -62,7 +62,7 @@ def hash_categories(cells: Cells, column: str, width: int) -> Array:
 
 
 def _token_hashes(value: Any) -> list[int]:
-    if is_gap(value):
+    if is_gap(value, MISSING):
         return []
     text = fold(value if isinstance(value, str) else to_text(value))
     pattern = _ASCII_TOKEN if text.isascii() else _TOKEN

@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 
 from peer.data.table import Cells, convert, distinct
-from peer.data.values import GAPS, readings, show, to_text
+from peer.data.values import MISSING, is_gap, readings, show, to_text
 
 Label = str | int | float | bool
 
 MAX_CLASSES = 1000  # A model has a weight vector for each class.
 
-_NO_LABEL = GAPS - {"none", "-", "."}  # Those three are plausible names for a class.
-
 
 def label_key(value: Any) -> str:
     """Equal for spellings of one label, such as 1, "+1" and 1.0."""
-    key = "" if value is None else to_text(value)
-    if key.lower() in _NO_LABEL:
+    if is_gap(value, MISSING):
         raise ValueError("is no label, and every row to learn from or test on needs one")
-    return key
+    return to_text(value)
 
 
 def rough(key: str) -> str:
@@ -56,8 +53,7 @@ class LabelTally:
     def __init__(self) -> None:
         self.spellings: dict[str, Any] = {}
         self.counts = Counter[str]()
-        self.runs = 0
-        """How often a row's label differs from the one before it: seldom, in a sorted file."""
+        self._runs = 0  # How often the label changes from row to row: seldom, in a sorted file.
 
     def add(self, cells: Cells) -> None:
         """Take in the next rows' labels."""
@@ -68,11 +64,16 @@ class LabelTally:
             self.spellings.setdefault(key, value)
         if codes is None:
             self.counts.update(keys)
-            self.runs += sum(a != b for a, b in pairwise(keys))
+            self._runs += sum(a != b for a, b in pairwise(keys))
         else:
             for key, count in zip(keys, np.bincount(codes).tolist(), strict=True):
                 self.counts[key] += count
-            self.runs += int(np.count_nonzero(np.diff(codes)))
+            self._runs += int(np.count_nonzero(np.diff(codes)))
+
+    @property
+    def settled(self) -> bool:
+        """Whether the labels are well mixed and none is rare, so that a new one is unlikely."""
+        return self._runs > 10 * len(self.counts) and min(self.counts.values()) >= 5
 
     def objection(self) -> str | None:
         """Why these cannot be classes, if they cannot."""
@@ -83,7 +84,8 @@ class LabelTally:
             return f"has the one value {listing(self.counts)}, and a classifier needs two."
         fractions = any(number is not None and number % 1 for number in numbers)
         if count > MAX_CLASSES or (count > 10 and (fractions or count > rows / 3)):
-            return f"has {count:,} different values in {rows:,} rows, too many for classes.{advice}"
+            many = f"over {MAX_CLASSES:,}" if count > MAX_CLASSES else count
+            return f"has {many} different values, too many to be classes.{advice}"
         common: dict[str, str] = {}
         for key, rows in self.counts.most_common():
             usual = common.setdefault(rough(key), key)

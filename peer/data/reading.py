@@ -8,7 +8,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from peer.data.columns import Kind
 from peer.data.config import Config
 from peer.data.files import name_of, open_bytes, pieces_of
 from peer.data.formats.base import Format
@@ -18,7 +17,7 @@ from peer.data.formats.layout import find_layout
 from peer.data.formats.svmlight import Svmlight, looks_like_svmlight
 from peer.data.schema import Schema
 from peer.data.table import Table
-from peer.data.values import fold, show
+from peer.data.values import show
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Rows
@@ -28,7 +27,7 @@ _HEAD_LINES = 30  # Enough to tell a header from a row, however long the lines a
 
 @contextmanager
 def open_table(
-    path: str | Path, names: Collection[str] = (), lone_text: bool = False
+    path: str | Path, names: Collection[str] = (), schema: Schema | None = None
 ) -> Iterator[tuple[Format, Iterator[Any]]]:
     """A file's format and its pieces. `names` are columns that a header is expected to have."""
     name = name_of(path)
@@ -48,10 +47,10 @@ def open_table(
             if piece.first_line + piece.lines > _HEAD_LINES:
                 break
         data = b"".join(piece.data for piece in head)
-        yield _format_of(name, data, {*map(fold, names)}, lone_text), chain(head, pieces)
+        yield _format_of(name, data, names, schema), chain(head, pieces)
 
 
-def _format_of(name: str, head: bytes, names: Collection[str], lone_text: bool) -> Format:
+def _format_of(name: str, head: bytes, names: Collection[str], schema: Schema | None) -> Format:
     lines = [line for line in map(bytes.strip, head.split(b"\n")) if line]
     lines = [line for line in lines if not line.startswith((b"#", b"//", b"```"))][:_HEAD_LINES]
     if not lines or (lines[0].startswith((b'{"', b"{ ", b"[{")) or lines[0] in (b"{", b"[")):
@@ -60,7 +59,7 @@ def _format_of(name: str, head: bytes, names: Collection[str], lone_text: bool) 
         return Svmlight(name)
     if b"\0\0" in lines[0]:
         raise InputError(f"{name} is not CSV, svmlight, JSON Lines or Parquet")
-    return Delimited(name, find_layout(lines_of(head), names, lone_text))
+    return Delimited(name, find_layout(lines_of(head), names, schema))
 
 
 @dataclass(frozen=True)
@@ -90,8 +89,7 @@ def open_rows(
     path: str | Path, schema: Schema, labelled: bool = True
 ) -> Iterator[tuple[Decoder, Iterator[Any]]]:
     """A decoder for a file whose schema is known, and the file's pieces."""
-    lone_text = not labelled and [column.kind for column in schema.features] == [Kind.TEXT]
-    with open_table(path, [column.name for column in schema.columns], lone_text) as (form, pieces):
+    with open_table(path, [column.name for column in schema.columns], schema) as (form, pieces):
         yield Decoder(form, schema, labelled), pieces
 
 

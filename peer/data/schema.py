@@ -108,7 +108,7 @@ class Schema:
                 else:
                     numbers.append(column.numbers(cells, table.decimal))
             except CellError as error:
-                raise table.blame(name, error) from None
+                raise table.blame(name, error, table.advice) from None
         dense = np.array(numbers).T.copy() if numbers else np.empty((table.size, 0))
         sparse = hashing.side_by_side(categories, others, table.size)
         return Rows(dense, sparse, self._targets(table))

@@ -1,25 +1,23 @@
 """Infers a cluster's config from a file's tables and the user's options, and says what it chose."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from peer.data import hashing
 from peer.data.columns import Column, Kind
 from peer.data.config import DEFAULT_HASH_WIDTH, Config, check_k
 from peer.data.files import STDIN, is_file
 from peer.data.formats.base import Columnar, Format, made_up_name
 from peer.data.formats.svmlight import Svmlight, arrange_entries
 from peer.data.labels import LabelTally, listing
+from peer.data.notes import describe, doubts, other_labels
 from peer.data.reading import open_table
 from peer.data.schema import Schema
 from peer.data.table import CellError, Table
-from peer.data.tally import Choice, Tally
+from peer.data.tally import Choice, Tally, width_for
 from peer.data.values import fold, show
 from peer.errors import InputError
 from peer.learners import Task, learner_class
@@ -29,8 +27,6 @@ MAX_DENSE_INDEX = 500
 """svmlight with indices up to this is held as columns, which the default learner then scales."""
 MAX_SPARSE_WIDTH = 16_384
 """Wider svmlight is hashed to this, since a model has a weight for each slot."""
-
-_LABEL_NAMES = ("label", "class", "target", "y", "outcome")
 
 
 @dataclass(frozen=True)
@@ -91,8 +87,7 @@ class Survey:
                 if self.task is Task.CLASSIFY:
                     self._labels.add(labels)
             except CellError as error:
-                blamed = table.blame(self._label or "y", error)
-                raise InputError(f"{blamed}.{self._other_labels()}") from None
+                raise table.blame(self._label or "y", error, f".{self._other_labels()}") from None
         return table
 
     def make_room_for(self, test: str | Path) -> None:
@@ -106,9 +101,13 @@ class Survey:
 
     @property
     def settled(self) -> bool:
-        """Whether the rest of the file is unlikely to bring new classes or svmlight columns."""
-        mixed = self.task is not Task.CLASSIFY or self._labels.runs > 10 * len(self._labels.counts)
-        return mixed and (self._wide or self._widened_at <= self.rows / 4)
+        """Whether the rest of the file is unlikely to bring new classes or columns."""
+        tallies = list(self._tallies.values())[: len(self._tallies) - self._spare]
+        return (
+            (self.task is not Task.CLASSIFY or self._labels.settled)
+            and (self._wide or self._widened_at <= self.rows / 4)
+            and not any(tally.empty for tally in tallies)
+        )
 
     def config(self, complete: bool = True) -> Config:
         """The config for what was seen, which is the whole file if `complete`."""
@@ -121,7 +120,9 @@ class Survey:
             raise InputError(f"{self.format.name} has no column to learn from.{left}")
         width = self._hash_width(columns, complete)
         schema = Schema(columns, self.task, self._classes(), width, bool(self._indices))
-        self.notes = [*self.format.notes, *_describe(choices, schema), *self._doubts(schema)]
+        self.notes = [*self.format.notes, *describe(choices, schema)]
+        if self._label and not self.source.label:
+            self.notes += doubts(schema, self._other_labels())
         return Config(_cluster_name(self.source.path), schema, *self._learning)
 
     def arrange(self, table: Table, schema: Schema) -> Table:
@@ -131,7 +132,9 @@ class Survey:
         cells = dict(zip(_names(table), table.columns, strict=True))
         names = dict(zip((column.name for column in schema.columns), self._tallies, strict=False))
         columns = [cells.get(names[column.name], [None] * table.size) for column in schema.features]
-        return replace(table, columns=columns, labels=cells.get(self._label or "", table.labels))
+        labels = table.labels if self._label is None else cells[self._label]
+        advice = ". Correct the cell or empty it, or pass the column to --category or --ignore"
+        return replace(table, columns=columns, labels=labels, advice=advice)
 
     def _start(self, table: Table) -> None:
         names, wanted = list(self._tallies), self.source.label
@@ -221,7 +224,7 @@ class Survey:
         if any(column.kind is Kind.TEXT for column in columns):
             return DEFAULT_HASH_WIDTH
         tallies = zip(columns, self._tallies.values(), strict=False)
-        return _width_for({c.name: t.counts for c, t in tallies if c.kind is Kind.CATEGORY})
+        return width_for({c.name: t.counts for c, t in tallies if c.kind is Kind.CATEGORY})
 
     def _classes(self) -> tuple[Any, ...]:
         if self.task is not Task.CLASSIFY:
@@ -232,27 +235,7 @@ class Survey:
         return self._labels.classes(self.format.typed)
 
     def _other_labels(self) -> str:
-        if self._label is None:
-            return ""
-        candidates = {
-            show(name) if self._headed else str(place): len(set(tally.head))
-            for place, (name, tally) in enumerate(self._tallies.items(), 1)
-            if name != self._label and 2 <= len(set(tally.head)) <= min(20, len(tally.head) / 2)
-        }
-        likely = ", ".join(sorted(candidates, key=candidates.__getitem__)[:3])
-        return " If it is the wrong column, name another with --label" + (
-            f": {likely} has few values." if likely else "."
-        )
-
-    def _doubts(self, schema: Schema) -> list[str]:
-        if self.source.label or self._label is None or fold(self._label) in _LABEL_NAMES:
-            return []
-        named = [column.name for column in schema.features if fold(column.name) in _LABEL_NAMES]
-        if named:
-            return [f"The label may be the wrong column: --label {show(named[0])} looks likelier."]
-        if len(schema.classes) > 20:
-            return [f"The label has {len(schema.classes)} classes.{self._other_labels()}"]
-        return []
+        return other_labels(self._tallies, self._label, self._headed) if self._label else ""
 
 
 def _names(table: Table) -> Sequence[str]:
@@ -262,41 +245,3 @@ def _names(table: Table) -> Sequence[str]:
 def _cluster_name(path: str | Path) -> str:
     stem = "stream" if str(path) == STDIN else Path(path).name.partition(".")[0]
     return re.sub(r"[^\w-]+", "-", stem)[:64] or "cluster"
-
-
-def _width_for(categories: dict[str, Counter[Any]]) -> int:
-    """A small width at which hardly any cell shares its slot with a more common category."""
-    if not categories:
-        return 0
-    merged = {name: Counter[int]() for name in categories}
-    for name, counts in categories.items():
-        for value, count in counts.items():
-            merged[name][hashing.category_hash(value)] += count
-    hashes = {name: np.fromiter(counts, np.uint32) for name, counts in merged.items()}
-    shares = np.array([n / c.total() for c in merged.values() for n in c.values()])
-
-    def loss(width: int) -> float:
-        slots = np.concatenate([hashing.slots(h, name, width) for name, h in hashes.items()])
-        kept = np.zeros(width)
-        np.maximum.at(kept, slots, shares)
-        return max(float(shares.sum() - kept.sum()) / len(hashes), 0.001)
-
-    # Even the narrowest leaves most slots free, for categories that the file does not have.
-    narrowest = min(max(3 * len(shares), 32), MAX_SPARSE_WIDTH // 2)
-    return min(range(narrowest, 2 * narrowest, max(narrowest // 256, 1)), key=loss)
-
-
-def _describe(choices: Sequence[Choice], schema: Schema) -> list[str]:
-    notes = []
-    for kind in Kind:
-        if names := [column.name for column in schema.features if column.kind is kind]:
-            notes.append(f"{kind.capitalize()} columns ({len(names)}): {listing(names)}.")
-    if schema.hash_width:
-        notes.append(f"Categories, words and sparse indices get {schema.hash_width:,} weights.")
-    for choice in choices:
-        if choice.reason:
-            notes.append(f"Ignoring {show(choice.column.name)}: {choice.reason}.")
-    if schema.task is not Task.CLUSTER:
-        classes = f", with the classes {listing(schema.classes)}" * bool(schema.classes)
-        notes.append(f"The label is {show(schema.label.name)}{classes}.")
-    return notes

@@ -85,7 +85,9 @@ class Table:
     labels: Cells | None = field(default=None, kw_only=True)
     """The labels, in a format that keeps them apart from the columns."""
     decimal: str | None = field(default=None, kw_only=True)
+    advice: str = field(default="", kw_only=True)
+    """What else to do about a feature that does not fit its column, if its kind was inferred."""
 
-    def blame(self, column: str, error: CellError) -> InputError:
+    def blame(self, column: str, error: CellError, advice: str = "") -> InputError:
         """The error with its row and column named."""
-        return InputError(f"{self.place(error.row)}, column {show(column)}: {error}")
+        return InputError(f"{self.place(error.row)}, column {show(column)}: {error}{advice}")

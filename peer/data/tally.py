@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import filterfalse, islice, pairwise
 from typing import Any
 
 import numpy as np
 
 from peer.data.columns import Column, Kind
-from peer.data.hashing import UNSPACED
+from peer.data.hashing import UNSPACED, category_hash, slots
 from peer.data.table import Cells, distinct
 from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, to_days, to_number
 
 _MOST_VALUES = 5000
 _HEAD = 1000
+_MOST_CATEGORY_SLOTS = 8192
 _ID_NAME = re.compile(r"(^|[ _.-])(id|uuid|guid)$|^id[ _.-]|^(index|idx|no\.?|#|row|unnamed: 0)$")
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
@@ -61,17 +62,22 @@ class Tally:
             except TypeError:
                 self.nested = True
 
+    @property
+    def empty(self) -> bool:
+        """Whether the column has had nothing but gaps."""
+        return not (self.floats or self.nested) and all(map(is_gap, self.counts))
+
     def choose(self, name: str) -> Choice:
         """The kind of the column, if it has this name."""
         counts = Counter({value: n for value, n in self.counts.items() if not is_gap(value)})
         if self.nested:
             return Choice(Column(name, Kind.IGNORE), "it holds lists or objects")
-        if not counts and not self.floats:
+        if self.empty:
             return Choice(Column(name, Kind.IGNORE), "it is empty")
         if not self.floats and all(map(_is_boolean, counts)):
             return Choice(Column(name, Kind.BOOLEAN))
         named_id = bool(_ID_NAME.search(fold(re.sub("([a-z])(I[dD])$", r"\1_\2", name))))
-        if _mostly(is_number, counts, self.floats):
+        if _mostly(is_number, counts, self.floats) or _measures(counts):
             if self._counts_rows() or (named_id and self._all_differ()):
                 return Choice(Column(name, Kind.IGNORE), "it looks like an ID")
             return Choice(Column(name, Kind.NUMBER))
@@ -111,6 +117,12 @@ def _mostly(test: Callable[[Any], bool], counts: Counter[Any], passed: int = 0) 
     return True
 
 
+def _measures(counts: Counter[Any]) -> bool:
+    """Many numbers beside a few words, however common, such as "<0.5", are still no categories."""
+    words = filterfalse(is_number, counts)
+    return len(counts) > 25 and len(list(islice(words, 4))) < 4
+
+
 def _day_first(counts: Counter[Any]) -> bool | None:
     """The order under which more of the dates exist. With no evidence, nothing is guessed."""
     days, months = (sum(map(partial(_exists, day_first=o), counts)) for o in (True, False))
@@ -123,3 +135,25 @@ def _exists(value: Any, day_first: bool) -> bool:
     except ValueError:
         return False
     return True
+
+
+def width_for(categories: dict[str, Counter[Any]]) -> int:
+    """A small width at which hardly any cell shares its slot with a more common category."""
+    if not categories:
+        return 0
+    merged = {name: Counter[int]() for name in categories}
+    for name, counts in categories.items():
+        for value, count in counts.items():
+            merged[name][category_hash(value)] += count
+    hashes = {name: np.fromiter(counts, np.uint32) for name, counts in merged.items()}
+    shares = np.array([n / c.total() for c in merged.values() for n in c.values()])
+
+    def loss(width: int) -> float:
+        places = np.concatenate([slots(h, name, width) for name, h in hashes.items()])
+        kept = np.zeros(width)
+        np.maximum.at(kept, places, shares)
+        return max(float(shares.sum() - kept.sum()) / len(hashes), 0.001)
+
+    # Even the narrowest leaves most slots free, for categories that the file does not have.
+    narrowest = min(max(3 * len(shares), 32), _MOST_CATEGORY_SLOTS)
+    return min(range(narrowest, 2 * narrowest, max(narrowest // 256, 1)), key=loss)

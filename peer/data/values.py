@@ -12,7 +12,9 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any
 
-GAPS = frozenset({"", "?", "-", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
+MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+GAPS = MISSING | {"-", "--", ".", "none", "unknown", "missing"}
+"""Among numbers these all mean a gap. Among words the last few may be meant as they are."""
 BOOLEANS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _MARKS = r"[$€£¥₹]? ?"
@@ -20,6 +22,7 @@ _NUMBER = re.compile(
     rf"(?P<sign>[-+]?){_MARKS}(?P<digits>-?[\d.,][\d.,' ]*?)(?P<power>e[-+]?\d+)? ?"
     r"(?P<unit>[%$€£¥₹]?)"
 )
+_BOOKKEEPING = re.compile(r"\(([^-]+)\)|([^-]+)-")  # (12.5) and 12.5- are negative.
 _SPELLINGS = {
     ".": re.compile(r"-?(?:(?:\d+|[1-9]\d{0,2}(?:[,' ]\d{3})+)(?:\.\d*)?|\.\d+)"),
     ",": re.compile(r"-?(?:(?:\d+|[1-9]\d{0,2}(?:[.' ]\d{3})+)(?:,\d*)?|,\d+)"),
@@ -54,16 +57,21 @@ def fold(text: str) -> str:
     return tidy(text).casefold()
 
 
-def is_gap(value: Any) -> bool:
+def is_gap(value: Any, words: frozenset[str] = GAPS) -> bool:
     """Whether the value says that there is none."""
     if isinstance(value, str):
-        return value.strip().lower() in GAPS
+        return value.strip().lower() in words
     return value is None or value != value
 
 
 def readings(text: str) -> dict[str, float]:
     """The number that the text spells, by each decimal mark under which it spells one."""
-    found = len(text) <= _LONGEST_VALUE and _NUMBER.fullmatch(fold(text).replace("−", "-"))
+    if len(text) > _LONGEST_VALUE:
+        return {}
+    text = fold(text).replace("−", "-")
+    if owed := _BOOKKEEPING.fullmatch(text):
+        text = "-" + (owed[1] or owed[2])
+    found = _NUMBER.fullmatch(text)
     if not found:
         return {}
     digits, power = found["digits"], found["power"] or ""

@@ -13,7 +13,8 @@ import numpy as np
 
 from peer.data.files import Piece
 from peer.data.formats.base import Columnar
-from peer.data.formats.layout import NO_SEPARATOR, Layout, records_of
+from peer.data.formats.fields import records_of
+from peer.data.formats.layout import NO_SEPARATOR, Layout
 from peer.data.table import Cells, Table
 from peer.errors import InputError
 
@@ -61,8 +62,10 @@ class Delimited(Columnar):
         separator, data = self.layout.separator, piece.data
         if not piece.large or piece.first_line <= self.layout.start or self.width == 1:
             return None
-        if b'"' in data and separator != " " and f'{separator} "'.encode() in data:
+        if b'"' in data and (separator == " " or f'{separator} "'.encode() in data):
             return None
+        if separator == " ":
+            data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode()
         if _TOTAL.match(last_line.lstrip('"')):
             return None

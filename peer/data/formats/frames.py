@@ -4,7 +4,8 @@ It is only ever handed bytes and open files, so a file name is never taken for a
 """
 
 from collections.abc import Collection
-from functools import partial
+from functools import partial, reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -65,16 +66,22 @@ def _columns(
     columns = frame.get_columns()
     if frame.height != lines:
         return None
-    # Polars fills a short or blank row with nulls, which then reach the last column.
+    # Polars fills a short row with nulls, which then reach the last column, and keeps blank rows.
     if columns[-1].null_count() and (
-        b'"' in data
-        or data.count(separator.encode()) != lines * (width - 1)
-        or frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        b'"' in data or data.count(separator.encode()) != lines * (width - 1)
     ):
+        return None
+    if _blank(columns[-1]).any() and reduce(and_, map(_blank, columns)).any():
         return None
     if not parse:
         columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
     return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
+
+
+def _blank(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.String:
+        return series.str.strip_chars().fill_null("") == ""
+    return series.is_null()
 
 
 def read_pairs(text: bytes) -> tuple[Array, Array] | None:

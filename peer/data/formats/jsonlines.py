@@ -2,15 +2,17 @@
 
 import codecs
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 import orjson
 
+from peer.data.columns import entries_of
 from peer.data.config import MAX_COLUMNS
 from peer.data.files import Piece
 from peer.data.formats.base import Format
 from peer.data.schema import Schema
-from peer.data.table import Place, Table
+from peer.data.table import CellError, Place, Table
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Rows
@@ -46,12 +48,17 @@ def _parse(lines: Iterable[bytes], first_line: int, prefix: str) -> tuple[list[A
 
 
 class JsonLines(Format):
-    """The first row says whether rows are flat, with the label as one of their columns."""
+    """The head says whether rows are flat, with the label among their columns, or sparse."""
 
     def __init__(self, name: str, head: bytes) -> None:
         super().__init__(name)
         records, _ = _parse(head.split(b"\n"), 1, f"{name}, ")
         self.label_is_a_column = bool(records) and not isinstance(records[0].get("x"), list | dict)
+        xs = [record.get("x") for record in records]
+        self._sparse = (
+            all(isinstance(x, dict) and all(map(str.isdecimal, x)) for x in xs)
+            and len(set(map(frozenset, xs))) > 1
+        )
 
     def _rows(self, piece: Piece) -> tuple[list[Any], list[Any] | None, Place]:
         records, place = _parse(piece.data.split(b"\n"), piece.first_line, f"{self.name}, ")
@@ -63,6 +70,12 @@ class JsonLines(Format):
 
     def table(self, piece: Piece, numeric: Collection[int] = ()) -> Table:
         xs, ys, place = self._rows(piece)
+        if self._sparse:
+            table = Table(len(xs), [xs], place, labels=ys)
+            try:
+                return replace(table, columns=[entries_of(xs)])
+            except CellError as error:
+                raise table.blame("x", error) from None
         for row, x in enumerate(xs):
             alike = isinstance(x, list | dict) and type(x) is type(xs[0])
             if not alike or (isinstance(x, list) and len(x) != len(xs[0])):
@@ -70,6 +83,9 @@ class JsonLines(Format):
         if xs and isinstance(xs[0], list):
             return Table(len(xs), list(zip(*xs, strict=True)), place, labels=ys)
         names = list(dict.fromkeys(name for x in xs for name in x))
+        # Each key becomes a column, so keys that most rows lack would fill memory with gaps.
+        if len(names) * len(xs) > max(50 * sum(map(len, xs)), 1 << 20):
+            raise InputError(f"{self.name}: its rows have too few keys in common to be a table")
         if len(names) > MAX_COLUMNS:
             raise InputError(f"{self.name} has more keys than the limit of {MAX_COLUMNS:,} columns")
         return Table(len(xs), [[x.get(n) for x in xs] for n in names], place, names, labels=ys)

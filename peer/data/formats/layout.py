@@ -3,17 +3,17 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
-from typing import Literal
 
-from peer.data.files import MAX_LINE
+from peer.data.columns import Kind
 from peer.data.formats.base import made_up_name
-from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, readings, tidy
-
-Record = tuple[int, list[str]]
-"""The index of a row's first line, and its fields."""
+from peer.data.formats.fields import Record, records_of, split
+from peer.data.labels import label_key, rough
+from peer.data.schema import Schema
+from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, readings, tidy, to_text
 
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # A tie goes to the earlier: decimal commas come with semicolons.
@@ -36,77 +36,32 @@ class Layout:
     decimal: str | None
 
 
-def split(lines: Sequence[str], separator: str, quoted: bool = True) -> Iterator[Record]:
-    """The rows that are not blank. A csv.Error has the index of the row's line as its last arg."""
-    if separator == " ":
-        lines = [line.replace("\t", " ").strip() + "\n" for line in lines]
-    csv.field_size_limit(MAX_LINE)
-    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(
-        lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
-    )
-    line = 0
-    try:
-        for fields in reader:
-            # Separators alone are what a spreadsheet leaves of an empty row.
-            if any(map(str.strip, fields)):
-                yield line, fields
-            line = reader.line_num
-    except csv.Error as error:
-        raise csv.Error(*error.args, line) from None
-
-
-def records_of(lines: Sequence[str], separator: str) -> list[Record]:
-    """The rows, with quotes taken as plain characters where they cannot be CSV's quoting.
-
-    Tab-separated text is often written with no quoting, and there a stray quote must not swallow
-    the rows that follow it.
-    """
-    try:
-        records, error = list(split(lines, separator)), None
-    except csv.Error as caught:
-        records, error = [], caught
-    if error or any("\n" in field for _, fields in records for field in fields):
-        plain = list(split(lines, separator, quoted=False))
-        if len({len(fields) for _, fields in plain}) == 1 and (error or len(plain[0][1]) > 1):
-            return [(line, [_unquote(field) for field in fields]) for line, fields in plain]
-    if error:
-        raise error
-    return records
-
-
-def _unquote(field: str) -> str:
-    inside = field.rstrip()[1:-1]
-    whole = field.rstrip() == f'"{inside}"' and '"' not in inside.replace('""', "")
-    return inside.replace('""', '"') if whole else field
-
-
-def find_layout(lines: Sequence[str], known: Collection[str], lone_text: bool) -> Layout:
-    """The layout of the file that starts with these lines.
-
-    `known` has folded names that a header would have. With `lone_text` a row may be one sentence,
-    whose spaces and commas separate nothing.
-    """
-    separator, records, width = _separate(lines, lone_text)
+def find_layout(lines: Sequence[str], names: Collection[str], schema: Schema | None) -> Layout:
+    """The layout of the file that starts with these lines, whose header may have these names."""
+    known = {fold(name) for name in names}
+    is_header = partial(_is_header, known=known, guess=schema is None)
+    separator, records, width = _separate(lines)
+    if schema and _is_sentences(records, schema):
+        separator, records, width = NO_SEPARATOR, _sample(lines, NO_SEPARATOR), 1
     if not records:
         return Layout(separator, width, None, 0, 0, 0, None)
-    titles = _count_titles(records, width, known)
+    titles = _count_titles(records, width, is_header)
     rows = [fields for _, fields in records[titles:]]
     body = [fields for fields in rows[1:] if len(fields) == width]
-    names = None
-    if len(rows[0]) in (width, width - 1) and _is_header(_padded(rows[0], body), body, known):
-        names = _padded(rows[0], body)
+    header = None
+    if len(rows[0]) in (width, width - 1) and is_header(_padded(rows[0], body), body):
+        header = _padded(rows[0], body)
     else:
         body = [fields for fields in rows if len(fields) == width]
-    first = titles + (names is not None)
+    first = titles + (header is not None)
     start = records[first][0] if first < len(records) else len(lines)
     spare = 0
     while spare < width - 1 and not any(
-        fields[-1 - spare].strip() for fields in [names or [""] * width, *body]
+        fields[-1 - spare].strip() for fields in [header or [""] * width, *body]
     ):
         spare += 1
     decimal = _decimal_mark(lines[start:], body, separator)
-    return Layout(separator, width, names and _unique(names), titles, start, spare, decimal)
+    return Layout(separator, width, header and _unique(header), titles, start, spare, decimal)
 
 
 def _sample(lines: Sequence[str], separator: str) -> list[Record]:
@@ -117,11 +72,28 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
         return (before or list(islice(split(lines, separator, quoted=False), _SAMPLE)))[:_SAMPLE]
 
 
-def _separate(lines: Sequence[str], lone_text: bool) -> tuple[str, list[Record], int]:
+def _is_sentences(records: Sequence[Record], schema: Schema) -> bool:
+    """Whether rows are the schema's one text column alone, whose commas separate nothing."""
+    kinds = [column.kind for column in schema.columns if column.kind is not Kind.LABEL]
+    if kinds != [Kind.TEXT] or not records:
+        return False
+    names = {fold(column.name) for column in schema.columns}
+    if any(names.issubset(map(fold, fields)) for _, fields in records[:_MOST_TITLES]):
+        return False
+    rows = [fields for _, fields in records if len(fields) > 1]
+    if rows and fold(schema.features[0].name) in map(fold, rows[0]):
+        return False
+    classes = {rough(label_key(label)) for label in schema.classes}
+    is_label = (lambda field: rough(to_text(field)) in classes) if classes else is_number
+    labelled = sum(len(fields) == 2 and any(map(is_label, fields)) for fields in rows)
+    return labelled <= len(records) / 2
+
+
+def _separate(lines: Sequence[str]) -> tuple[str, list[Record], int]:
     """The separator that gives most rows one width. Spaces count only if nothing else does."""
-    for separators in (_SEPARATORS, "" if lone_text else " "):
+    for separators, least_share in ((_SEPARATORS, 0.3), (" ", 0.6)):
         best: tuple[str, list[Record], int] | None = None
-        best_share = 0.7 if lone_text else 0.3 if separators == _SEPARATORS else 0.6
+        best_share = least_share
         for separator in separators:
             records = _sample(lines, separator)
             # Titles come first, so later rows weigh more.
@@ -136,25 +108,23 @@ def _separate(lines: Sequence[str], lone_text: bool) -> tuple[str, list[Record],
     return NO_SEPARATOR, _sample(lines, NO_SEPARATOR), 1
 
 
-def _count_titles(records: Sequence[Record], width: int, known: Collection[str]) -> int:
+def _count_titles(records: Sequence[Record], width: int, is_header: Callable[..., bool]) -> int:
     """Rows above the table: short or mostly empty, and either above a header or plain words."""
     rows = [fields for _, fields in records]
     filled = [sum(bool(field.strip()) for field in fields) for fields in rows]
     most = max((n for n, f in zip(filled, rows, strict=True) if len(f) == width), default=0)
     count = 0
     while count < min(_MOST_TITLES, len(rows) - 1):
-        fields = rows[count]
-        comment = fields[0].startswith(("#", "sep=")) and len(fields) != width
-        if not (comment or len(fields) != width or filled[count] <= most / 2):
+        if len(rows[count]) == width and filled[count] > most / 2:
             break
         count += 1
     body = [fields for fields in rows[count + 1 :] if len(fields) == width]
-    if count and len(rows[count]) == width and _is_header(rows[count], body, known):
+    if count and len(rows[count]) == width and is_header(rows[count], body):
         return count
     words = 0
     while words < count and not any(map(_is_typed, rows[words])):
-        if len(rows[words]) == width - 1 > 1 or (width == 2 and len(rows[words]) == 2):
-            break  # A header that names all columns but one, or a row with a gap.
+        if len(rows[words]) >= width - 1 and (filled[words] > 1 or len(rows[words]) == 2):
+            break  # A header that names all columns but one, or a row with gaps.
         words += 1
     return words
 
@@ -171,32 +141,31 @@ def _is_typed(field: str) -> bool:
     return is_number(field) or fold(field) in BOOLEANS or is_date(field)
 
 
-def _is_header(first: list[str], body: Sequence[list[str]], known: Collection[str]) -> bool:
-    """Each column votes: a word above numbers, or above repeated other words, is a name."""
-    folded = [fold(field) for field in first]
-    if any(name in known and not _is_typed(name) for name in folded):
+def _is_header(
+    first: list[str], body: Sequence[list[str]], known: Collection[str], guess: bool
+) -> bool:
+    """Each column votes: a word above numbers is a name, a number or a repeated word is data.
+
+    With `guess`, a word that is not among the repeated ones below it counts a little too.
+    """
+    matches = [field for field in first if fold(field) in known]
+    if len(matches) > min(len(known), len(first)) / 2 and not all(map(_is_typed, matches)):
         return True
     if not body:
-        return not known and not any(map(_is_typed, first))
-    counting = [int(name) for name in folded if name.isdecimal() and len(name) < 5]
-    if len(counting) >= 3 and all(b == a + 1 for a, b in pairwise(counting)):
-        # pandas names columns 0, 1, 2 and people name them by year. Data may count too, though.
-        others = [name for name in folded if not name.isdecimal()]
-        if not any(map(_is_typed, others)) and not all(
-            field.strip().isdecimal() or not _is_typed(field) for row in body for field in row
-        ):
-            return True
-    votes = 0.0
+        return guess and not any(map(_is_typed, first))
+    # pandas names columns 0, 1, 2, and people name them by year.
+    numbers = [int(field) for field in first if field.strip().isdecimal() and len(field) < 6]
+    counting = len(numbers) >= 3 and all(b == a + 1 for a, b in pairwise(numbers))
+    votes = 0.5 * (counting and guess and len(numbers) > 3 and not 0 < numbers[0] < 1900)
     for place, field in enumerate(first):
         below = [fields[place].strip() for fields in body[:50] if not is_gap(fields[place])]
-        if is_gap(field) or not below:
+        if is_gap(field) or not below or (counting and field.strip().isdecimal()):
             continue
         if sum(map(_is_typed, below)) > len(below) / 2:
             votes += -1 if _is_typed(field) else 1
         elif any(field.strip() == fields[place].strip() for fields in body):
             votes -= 1
-        elif len(set(below)) < len(below):
-            # A rare category is no name, so it takes less than any other evidence to outvote this.
+        elif guess and len(set(below)) < len(below):
             votes += 0.1
     return votes > 0
 

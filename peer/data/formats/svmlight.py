@@ -16,15 +16,17 @@ from peer.errors import InputError
 from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
 
 _NOT_DATA = re.compile(rb"#.*|qid:\S*")
-_START = re.compile(rb"[^\s:,;]+[ \t]+(qid:\S+[ \t]+)?\d+:[-+.\deE]+(\s|$)")
+_PAIR = re.compile(rb"\d+:[-+.\deE]+")
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b": "))
 
 
 def looks_like_svmlight(lines: Sequence[bytes]) -> bool:
-    """Whether most of these lines, leaving out those that are a label alone, start as it does."""
-    starts = [bool(_START.match(line.lstrip())) for line in lines if len(line.split(None, 1)) > 1]
-    timed = all(re.match(rb"\s*\S+\s+\d\d:\d\d(?:$|\s+[^:\s]+(\s|$))", line) for line in lines)
-    return sum(starts) > len(starts) / 2 and not timed
+    """Whether most of what follows the first word of these lines is index:value."""
+    words = [_NOT_DATA.sub(b"", line).split(None, 20)[:20] for line in lines]
+    if any(b"," in line[0] or b";" in line[0] for line in words if line):
+        return False
+    pairs = [bool(_PAIR.fullmatch(word)) for line in words for word in line[1:]]
+    return sum(pairs) > len(pairs) / 2
 
 
 class Svmlight(Format):
