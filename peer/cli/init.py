@@ -1,5 +1,6 @@
 """`gossiplearn init`: write a cluster's config and key."""
 
+import secrets
 import shlex
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from peer.data import write_cluster
     metavar="DIR",
     help="The folder to write to.  [default: this one]",
 )
-@click.option("--name", help="The cluster's name.  [default: the file's]")
+@click.option("--name", help="The cluster's name.  [default: the file's, and a random ending]")
 @data_options
 @learner_options
 @deal_options
@@ -43,8 +44,9 @@ def command(
     --test, go to DIR/test.jsonl.
     """
     dataset = load_dataset(data, **options)
-    if name is not None:
-        dataset = replace(dataset, config=replace(dataset.config, name=name))
+    if name is None:  # Unique, so that a state folder of one cluster is not taken for another's.
+        name = f"{dataset.config.name[:57]}-{secrets.token_hex(3)}"
+    dataset = replace(dataset, config=replace(dataset.config, name=name))
     dealt = write_cluster(folder, dataset, nodes, rows_per_node, split, options["seed"])
     config = folder / "cluster.toml"
     say([f"Wrote {config}, and {folder / 'cluster.key'}, which is secret."])

@@ -24,7 +24,7 @@ def perturb_once(rows: Rows, config: Config, epsilon: float, folder: Folder) -> 
     if (values := folder.read(FILE)) is not None:
         with folder.checking(FILE):
             digests = list(map(bytes, values["digests"]))
-            copies = rows_of(values["rows"], config.shape, len(config.schema.classes))
+            copies = rows_of(values["rows"], config)
             if len(digests) != len(copies):
                 raise ValueError("rows without digests")
     places = {digest: place for place, digest in enumerate(digests)}

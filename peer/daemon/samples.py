@@ -14,7 +14,7 @@ import numpy as np
 from peer.daemon.intake import Intake, size_of
 from peer.daemon.stored import arrays_of, check_bounds, rows_of
 from peer.data.privacy import privatise
-from peer.learners.rows import Array, Holdings, Rows, Sparse, bounds_of
+from peer.learners.rows import Array, Holdings, Rows, bounds_of
 from peer.stream.windows import Window
 
 if TYPE_CHECKING:
@@ -41,6 +41,8 @@ class Samples:
         self._intakes: defaultdict[int, Intake] = defaultdict(self._new_intake)
         self._rng = np.random.default_rng()
         self._changed = asyncio.Event()
+        self.taken = 0
+        """How many rows were taken since the process started."""
 
     @property
     def waiting(self) -> int:
@@ -60,8 +62,9 @@ class Samples:
             return
         if (epsilon := self._node.settings.epsilon) is not None:
             rows = privatise(rows, self._node.config, epsilon, self._rng)
-        self._node.metrics.sampled(rows, which)
+        self._node.metrics.prequential.test(rows, which)
         self._push(rows, which)
+        self.taken += len(rows)
 
     async def run(self) -> None:
         """Keep the core's holdings up to date, for ever."""

@@ -11,7 +11,8 @@ from typing import Any
 import msgpack
 import numpy as np
 
-from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Shape, Sparse
+from peer.data import Config
+from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Sparse
 
 VERSION = 1
 
@@ -50,8 +51,9 @@ def arrays_of(rows: Rows) -> dict[str, Array]:
     return {"dense": rows.dense, **entries, "y": rows.y}
 
 
-def rows_of(arrays: Mapping[str, Array], shape: Shape, classes: int) -> Rows:
+def rows_of(arrays: Mapping[str, Array], config: Config) -> Rows:
     """The inverse of `arrays_of`. Raises ValueError for rows that a learner could trip over."""
+    shape, classes = config.shape, len(config.schema.classes)
     count, entries = len(arrays["y"]), len(arrays["indices"])
     expected: dict[str, tuple[Any, tuple[int, ...]]] = {
         "dense": (np.float64, (count, shape.dense)),
