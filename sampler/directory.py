@@ -4,6 +4,7 @@ An id is a host's slot, followed by NODE_BITS for the node's number behind that 
 """
 
 from collections.abc import Iterable
+from itertools import count
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Directory:
     def __init__(self, own: Address) -> None:
         self._names = {HERE: str(own)}
         self._slots = {str(own): HERE}
-        self._last_slot = HERE
+        self._turns = (turn % _SLOTS for turn in count())
         self._size_after_collection = 0
 
     def __len__(self) -> int:
@@ -52,11 +53,9 @@ class Directory:
         if len(self) >= MAX_HOSTS:
             return NOBODY
         # Slots go round, so that an id in a waiting message cannot come to mean another host.
-        while self._last_slot in self._names:
-            self._last_slot = (self._last_slot + 1) % _SLOTS
-        self._names[self._last_slot] = name
-        self._slots[name] = self._last_slot
-        return self._last_slot
+        slot = next(slot for slot in self._turns if slot not in self._names)
+        self._names[slot], self._slots[name] = name, slot
+        return slot
 
     def describe(self, ids: Ids) -> list[str]:
         """HOST:PORT for the first node behind a port, and HOST:PORT/N for the others."""

@@ -88,7 +88,7 @@ class HttpTransport:
                 if length > self._receiver.limit:
                     raise Refused(Reason.SIZE)
                 body = await response.content.readexactly(length)
-        except (aiohttp.ClientError, HttpProcessingError, EOFError) as error:
+        except (aiohttp.ClientError, HttpProcessingError, EOFError, UnicodeError) as error:
             raise ConnectionError(str(error)) from error
         if response.status != 200:
             raise Refused(_REASONS.get(body, Reason.MALFORMED))
