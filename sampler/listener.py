@@ -122,32 +122,41 @@ async def listen(
 
 
 async def read_body(
-    request: web.BaseRequest, limit: int, screen: tuple[int, Callable[[bytes], None]] | None = None
+    request: web.BaseRequest,
+    limit: int,
+    screen: tuple[int, Callable[[bytes], None]] | None = None,
+    grown: Callable[[int], None] = lambda size: None,
 ) -> bytes:
     """The body, or BodyError as soon as it is known to be over `limit` bytes, or is late.
 
     `screen` is a length and a function, which may raise on that many first bytes of a body that
-    is still arriving, before the rest takes any memory.
+    is still arriving, before the rest takes any memory. `grown` is told each size that the body
+    reaches, and may raise too.
     """
     too_long = f"the body is longer than {limit:,} bytes: send less at a time"
     if (request.content_length or 0) > limit:
         raise BodyError(413, too_long)
     content = request.content
-    head = b""
+    body = b""
     try:
         if content.is_eof():  # A small body arrives with its headers, and needs no timer.
             body = content.read_nowait()
+            grown(len(body))
         else:
             if request.transport and request.headers.get("Expect", "").lower() == "100-continue":
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             async with asyncio.timeout(BODY_SECONDS):
                 if screen:
                     length, check = screen
-                    head = await content.readexactly(length)
-                    check(head)
-                body = head + await content.readexactly(limit + 1 - len(head))
+                    body = await content.readexactly(length)
+                    check(body)
+                chunks, size = [body], len(body)
+                while size <= limit and (chunk := await content.readany()):
+                    chunks.append(chunk)
+                    grown(size := size + len(chunk))
+                body = b"".join(chunks)
     except asyncio.IncompleteReadError as whole:
-        body = head + whole.partial
+        body = whole.partial
     except TimeoutError:
         raise BodyError(400, f"the body did not arrive within {BODY_SECONDS:g} s") from None
     except (HttpProcessingError, web.RequestPayloadError, ConnectionError):

@@ -5,8 +5,10 @@ because a daemon that stopped for it would take its predictions along.
 """
 
 import asyncio
+import errno
 import logging
 import os
+import select
 import sys
 import threading
 from collections.abc import AsyncIterator
@@ -34,8 +36,13 @@ async def feed_from_stdin(node: "Node") -> None:
 
     A terminal is left alone: reading it would stop a node that runs in a shell's background.
     """
-    if sys.stdin is not None and not sys.stdin.isatty():
+    if sys.stdin is None or sys.stdin.isatty():
+        return
+    try:
         await Feed(node).read(sys.stdin.fileno())
+    except OSError as error:
+        if error.errno != errno.EBADF:  # nohup makes it unreadable on purpose.
+            log.warning("Standard input cannot be read: %s", error.strerror)
 
 
 class Feed:
@@ -53,7 +60,7 @@ class Feed:
                 await self._add(Rows.join(parts))
             number += len(lines)
         if self._taken or self._skipped:
-            log.info("Input ended: %d rows taken, %d skipped.", self._taken, self._skipped)
+            log.info("Input ended: %d rows taken, %d skipped", self._taken, self._skipped)
 
     def _parse(self, lines: list[bytes], first: int) -> list[Rows]:
         """The good rows. Halving finds the bad ones without giving up the speed of a batch."""
@@ -71,7 +78,7 @@ class Feed:
         self._node.metrics.samples_refused("invalid")
         if self._skipped <= MAX_LOGGED_LINES:
             place = str(error).partition(": ")[0]  # What follows may quote the row.
-            log.warning("Skipped a bad row of standard input: %s.", place)
+            log.warning("Skipped a bad row of standard input: %s", place)
 
     async def _add(self, rows: Rows) -> None:
         node = self._node
@@ -108,6 +115,7 @@ async def _read(descriptor: int) -> bytes:
 
     def read() -> None:
         try:
+            select.select([descriptor], [], [])  # The parent may have made it non-blocking.
             result.set_result(os.read(descriptor, _READ_BYTES))
         except OSError as error:
             result.set_exception(error)

@@ -14,7 +14,6 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 
 from peer.daemon.scores import BLOCK_ROWS, HeldOut, Prequential
-from peer.learners import Rows
 from sampler.refusals import Reason
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ class Metrics:
     def __init__(self, node: "Node") -> None:
         self._node = node
         self._held_out = None if node.test is None else HeldOut(node, node.test)
-        self._prequential = Prequential(node)
+        self.prequential = Prequential(node)
         self._losses: dict[str, float] = {}
         # Plain tallies: each message passes here, and prometheus_client's cost ten times as much.
         self._messages: Counter[tuple[str, ...]] = Counter()
@@ -46,7 +45,6 @@ class Metrics:
         # Reasons start at zero, or `increase()` would miss the first of each.
         self._refused = {(reason.value,): 0 for reason in Reason}
         self._samples_refused = {("invalid",): 0, ("overloaded",): 0}
-        self._samples = 0
         self._histograms: list[Histogram] = []
         self.send_seconds = self._histogram("send", "Time of an exchange with a peer.").observe
         self.predict_seconds = self._histogram("predict", "Time to answer /predict.").observe
@@ -69,11 +67,6 @@ class Metrics:
         """Count a request or a line of input that was "invalid", or found the node "overloaded"."""
         self._samples_refused[(reason,)] += 1
 
-    def sampled(self, rows: Rows, which: int) -> None:
-        """Count and score samples, before the node learns from them."""
-        self._samples += len(rows)
-        self._prequential.test(rows, which)
-
     def traffic(self) -> dict[str, dict[str, int]]:
         """The messages that went through since the start, and their bytes, by direction."""
         return {
@@ -87,7 +80,7 @@ class Metrics:
     async def losses(self) -> dict[str, float]:
         """Those of the test and test-then-train losses that are known, by metric name."""
         tested = await self._held_out.losses() if self._held_out else {}
-        return tested | self._prequential.losses
+        return tested | self.prequential.losses
 
     async def render(self) -> bytes:
         """Prometheus's text format."""
@@ -119,7 +112,7 @@ class Metrics:
         yield "refused", "Gossip refused by either side.", ["reason"], self._refused
         yield "models_received", "Models that arrived.", [], {(): received}
         yield "models_rejected", "Models that were ignored.", [], {(): self._node.nodes.rejected}
-        yield "samples", "Rows taken into the window.", [], {(): self._samples}
+        yield "samples", "Rows taken into the window.", [], {(): self._node.samples.taken}
         yield "samples_refused", "Requests or lines not taken.", ["reason"], self._samples_refused
 
     def _gauges(self) -> Iterator[tuple[str, str, float]]:

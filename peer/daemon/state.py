@@ -94,7 +94,7 @@ class Keeper:
             self._saved, self._is_failing = self._begun, False
 
     async def run(self) -> None:
-        """Save whenever the models or the peers have changed, for ever."""
+        """Save whenever the models, the samples or the peers have changed, for ever."""
         node, started = self._node, time.monotonic()
         saved, pause = self._mark(), 0.0
         while True:
@@ -116,9 +116,9 @@ class Keeper:
             await self.save()
         self._writer.shutdown()
 
-    def _mark(self) -> tuple[int, int, frozenset[str]]:
+    def _mark(self) -> tuple[object, ...]:
         node = self._node
-        return node.config.generation, node.nodes.version, frozenset(node.peers())
+        return node.config.generation, node.nodes.version, node.samples.taken, set(node.peers())
 
     def _snapshot(self) -> dict[str, Any]:
         node = self._node

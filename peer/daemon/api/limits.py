@@ -1,7 +1,7 @@
 """How much a request may ask for, and where large ones run so that gossip keeps its period."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -11,14 +11,15 @@ from aiohttp import web
 
 from peer.daemon.api.replies import Failure
 from peer.errors import InputError
+from sampler.listener import read_body
 
 MAX_BODY_BYTES = 16 << 20  # 10,000 rows of 57 numbers at full precision take 12 MB.
 MAX_BATCH_ROWS = 100_000
-# Rows times numeric columns. A row that names no column is 2 bytes, however wide it turns out.
+# Rows times columns. A row that names no column is 2 bytes, however wide it turns out.
 MAX_BATCH_CELLS = MAX_BODY_BYTES // 2
 # Brackets and braces in a body. Each pair of 2 bytes becomes an object of 60.
 MAX_CONTAINERS = 4 * MAX_BATCH_ROWS
-# Longer bodies are parsed in the worker thread, and share MAX_PENDING_BYTES while they wait.
+# Longer bodies are parsed in the worker thread, and share MAX_PENDING_BYTES, as do answers.
 SMALL_BODY_BYTES = 16 << 10
 MAX_PENDING_BYTES = 4 * MAX_BODY_BYTES
 
@@ -42,6 +43,13 @@ def check_containers(body: bytes) -> None:
         )
 
 
+def body_of(request: web.BaseRequest, hold: Callable[[int], None]) -> Awaitable[bytes]:
+    """A request's body, whatever its content type."""
+    if request.headers.get("Content-Encoding", "identity") != "identity":
+        raise InputError("the body is compressed: send it as it is, with no Content-Encoding")
+    return read_body(request, MAX_BODY_BYTES, grown=hold)
+
+
 def parse_json(body: bytes) -> Any:
     """orjson refuses NaN, 1e999, bytes that are no UTF-8, and over 1,024 levels of nesting."""
     check_containers(body)
@@ -62,20 +70,25 @@ class Worker:
         self._pending_bytes = 0
 
     @contextmanager
-    def room_for(self, request: web.BaseRequest) -> Iterator[None]:
-        """Hold room for a request's body from its first byte to its response, or fail with 429."""
-        size = request.content_length
-        if size is None:  # Chunked, if there is a body at all.
-            size = MAX_BODY_BYTES if request.body_exists else 0
-        if not SMALL_BODY_BYTES < size <= MAX_BODY_BYTES:
-            size = 0
-        if self._pending_bytes + size > MAX_PENDING_BYTES:
-            raise Failure(429, "the node is busy with other large requests: send this one again")
-        self._pending_bytes += size
+    def room(self) -> Iterator[Callable[[int], None]]:
+        """Gives a function that sets how many bytes one request holds, or fails with 429.
+
+        Bytes count as they arrive: a client that announces a body and stalls takes no room.
+        """
+        held = 0
+
+        def hold(size: int) -> None:
+            nonlocal held
+            if size > SMALL_BODY_BYTES:
+                others = self._pending_bytes - held
+                if others and others + size > MAX_PENDING_BYTES:
+                    raise Failure(429, "the node is busy with large requests: send this one again")
+                self._pending_bytes, held = others + size, size
+
         try:
-            yield
+            yield hold
         finally:
-            self._pending_bytes -= size
+            self._pending_bytes -= held
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """The job's result. It must not touch the node, which the loop goes on changing."""

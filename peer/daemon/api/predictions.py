@@ -3,6 +3,8 @@
 import asyncio
 from typing import TYPE_CHECKING, Any
 
+import orjson
+
 from peer.daemon.api.limits import SMALL_BODY_BYTES, Worker, check_batch, parse_json
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
@@ -13,8 +15,9 @@ if TYPE_CHECKING:
     from peer.daemon.node import Node
 
 _USAGE = 'send {"x": [1.5, 2, …]} or {"x": {"name": 1.5, …}} for one row, {"rows": [x, …]} for many'
-# Rows times the numbers that each meets, up to which the loop answers: a few milliseconds.
-_SMALL_WORK = 1 << 20
+# Work is counted in multiplications. The vote on a score costs about as much as 50 of them.
+_WORK_AT_ONCE, _SCORE_WORK = 1 << 22, 50
+_CELLS_PER_CLASS = 8  # An answer may hold a probability for each, which takes this much more room.
 
 _Waiting = list[tuple[Any, asyncio.Future[bytes]]]
 
@@ -53,7 +56,7 @@ class Predictor:
         if single:
             return await self.of_row(xs[0], query)
         model = self.model(query.node)
-        if len(xs) * _work_per_row(model) > _SMALL_WORK:
+        if len(xs) > _rows_at_once(model):
             return await self._worker.run(_answer, model, document, query.vote)
         return _answer(model, document, query.vote)
 
@@ -102,10 +105,16 @@ def _rows_in(document: Any) -> tuple[list[Any], bool]:
 def _answer(model: Model, document: Any, vote: bool) -> bytes:
     xs, single = _rows_in(document)
     schema = model.config.schema
-    check_batch(len(xs), len(schema.features))
-    answers = model.answers(schema.encode(xs), vote)
-    return dumps(answers[0] if single else {"predictions": answers})
+    check_batch(len(xs), max(len(schema.features), _CELLS_PER_CLASS * len(schema.classes)))
+    rows = schema.encode(xs)
+    if single:
+        return dumps(model.answers(rows, vote)[0])
+    step = _rows_at_once(model)
+    lists = (model.answers(rows[start : start + step], vote) for start in range(0, len(rows), step))
+    return b'{"predictions":[%b]}\n' % b",".join(orjson.dumps(each)[1:-1] for each in lists)
 
 
-def _work_per_row(model: Model) -> int:
-    return sum(array.size for array in model.published.values())
+def _rows_at_once(model: Model) -> int:
+    """So many that their scores stay small and take a few milliseconds."""
+    shape = model.config.shape
+    return max(1, _WORK_AT_ONCE // (len(model) * shape.outputs * (shape.dense + _SCORE_WORK)))

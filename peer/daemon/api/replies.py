@@ -1,12 +1,16 @@
 """Responses, and the failure that becomes one."""
 
+import asyncio
+from contextlib import suppress
 from typing import Any
 
 import orjson
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 
 _JSON = {"Content-Type": "application/json", "X-Content-Type-Options": "nosniff"}
 _ADVICE = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+_DRAIN_SECONDS = 2
 
 
 class Failure(Exception):
@@ -16,13 +20,32 @@ class Failure(Exception):
         super().__init__(message)
         self.status = status
         self.members = members
+        self.headers = dict(_ADVICE.get(status, {}))
 
-    def response(self) -> web.Response:
-        """The message may quote a request, whose bytes need not have been UTF-8."""
-        message = str(self).encode(errors="replace").decode()
+    async def answer(self, request: web.BaseRequest) -> web.Response:
+        """The response, sent at once if the request's body is still coming.
+
+        The rest of that body is then read and dropped for a moment. Most clients send all before
+        they read anything, and would see a closed connection instead of the reason.
+        """
+        message = str(self).encode(errors="replace").decode()  # It may quote any bytes.
         response = reply({"error": message, **self.members}, self.status)
-        response.headers.update(_ADVICE.get(self.status, {}))
+        response.headers.update(self.headers)
+        if not request.content.is_eof():
+            response.force_close()
+            with suppress(OSError, HttpProcessingError, web.RequestPayloadError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await send(request, response)
+                    while await request.content.readany():
+                        pass
         return response
+
+
+async def send(request: web.BaseRequest, response: web.Response) -> None:
+    """Return once the client has taken the response, or has gone."""
+    with suppress(ConnectionError):
+        await response.prepare(request)
+        await response.write_eof()
 
 
 def dumps(value: Any) -> bytes:

@@ -16,11 +16,11 @@ from peer.daemon.api.history import History
 from peer.daemon.api.openapi import describe
 from peer.daemon.api.predictions import Predictor
 from peer.daemon.api.query import Query, parse_query, parse_row
-from peer.daemon.api.replies import Failure, reply
+from peer.daemon.api.replies import Failure, reply, send
 from peer.daemon.api.uploads import take
 from peer.errors import InputError
 from sampler.addresses import Address
-from sampler.listener import BodyError, listen, read_body
+from sampler.listener import BodyError, listen
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
@@ -79,8 +79,8 @@ class Api:
         """The response to any request."""
         try:
             return await self._dispatch(request)
-        except Failure as error:
-            failure = error
+        except Failure as error:  # Kept past here, it would hold on to the request's body.
+            return await error.answer(request)
         except InputError as error:
             failure = Failure(400, str(error))
         except BodyError as error:
@@ -88,7 +88,7 @@ class Api:
         except Exception:  # A user's own learner runs below, so any error can come up.
             log.exception("Failed to answer a request")
             failure = Failure(503, "the node failed to answer; its log has the cause")
-        return failure.response()
+        return await failure.answer(request)
 
     def _dispatch(self, request: web.BaseRequest) -> Awaitable[web.Response]:
         self._guard.check_host(request)
@@ -97,7 +97,9 @@ class Api:
             raise Failure(404, f"there is no such route: use {', '.join(self.routes)}")
         route = methods.get("GET" if request.method == "HEAD" else request.method)
         if route is None:
-            raise Failure(405, f"{request.path} takes {' or '.join(methods)}")
+            failure = Failure(405, f"{request.path} takes {' or '.join(methods)}")
+            failure.headers["Allow"] = ", ".join(methods)
+            raise failure
         if route.guarded:
             self._guard.check_access(request)
         query = parse_query(request, route.parameters, self._node.nodes.count)
@@ -110,16 +112,20 @@ class Api:
         return reply(answer)
 
     async def _predict_body(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with self._worker.room_for(request):
-            body = await read_body(request, limits.MAX_BODY_BYTES)
+        with self._worker.room() as hold:
+            body = await limits.body_of(request, hold)
             began = time.perf_counter()
             answer = await self._predictor.of_body(body, query)
-        self._node.metrics.predict_seconds(time.perf_counter() - began)
-        return reply(answer)
+            self._node.metrics.predict_seconds(time.perf_counter() - began)
+            response = reply(answer)
+            if len(answer) > limits.SMALL_BODY_BYTES:  # It takes memory until it has been read.
+                hold(len(body) + len(answer))
+                await send(request, response)
+            return response
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with self._worker.room_for(request):
-            body = await read_body(request, limits.MAX_BODY_BYTES)
+        with self._worker.room() as hold:
+            body = await limits.body_of(request, hold)
             return reply({"accepted": await take(self._node, self._worker, body, query.node)})
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
