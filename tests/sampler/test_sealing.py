@@ -1,0 +1,47 @@
+import hmac
+
+import pytest
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from sampler.refusals import Reason, Refused
+from sampler.sealing import Keyring
+from tests.sampler.fakes import KEY, OTHER_KEY
+
+
+def reason_for(keyring, sealed):
+    with pytest.raises(Refused) as refusal:
+        keyring.open(sealed)
+    return refusal.value.reason
+
+
+def test_the_format_is_the_documented_one():
+    sealed = Keyring([KEY]).seal(b"secret")
+    digest = hmac.digest(KEY, sealed[:27], "sha512")
+    assert (sealed[:3], sealed[27:43]) == (b"GL\x01", digest[32:48])
+    assert AESGCM(digest[:32]).decrypt(bytes(12), sealed[43:], None) == b"secret"
+
+
+def test_equal_messages_are_sealed_differently():
+    keyring = Keyring([KEY])
+    assert keyring.seal(b"secret")[43:] != keyring.seal(b"secret")[43:]
+
+
+def test_the_first_key_seals_and_any_opens():
+    sealed = Keyring([KEY, OTHER_KEY]).seal(b"secret")
+    assert Keyring([OTHER_KEY, KEY]).open(sealed) == b"secret"
+    assert reason_for(Keyring([OTHER_KEY]), sealed) is Reason.KEY
+
+
+def test_every_changed_or_missing_byte_is_noticed():
+    keyring = Keyring([KEY])
+    sealed = keyring.seal(b"secret")
+    for place in range(len(sealed)):
+        changed = sealed[:place] + bytes([sealed[place] ^ 2]) + sealed[place + 1 :]
+        assert (reason_for(keyring, changed) is Reason.VERSION) == (place == 2)
+        assert reason_for(keyring, sealed[:place]) is Reason.MALFORMED
+
+
+@pytest.mark.parametrize("keys", [[], [b""], [KEY, b"short"]])
+def test_there_is_no_default_or_weak_key(keys):
+    with pytest.raises(ValueError, match="32 random bytes"):
+        Keyring(keys)
