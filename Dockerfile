@@ -24,7 +24,7 @@ ENV PATH=/opt/gossiplearn/bin:$PATH \
 EXPOSE 7946 8000
 
 # Bash speaks the HTTP: starting Python for each check would cost more than an idle node does.
-HEALTHCHECK --interval=15s --timeout=5s --start-period=60s CMD ["bash", "-c", \
+HEALTHCHECK --interval=30s --timeout=5s --start-period=60s CMD ["bash", "-c", \
     "exec 3<>/dev/tcp/127.0.0.1/${GOSSIPLEARN_API##*:} \
     && printf 'GET /healthz HTTP/1.0\\r\\n\\r\\n' >&3 && read -r _ code _ <&3 && ((code == 200))"]
 ENTRYPOINT ["gossiplearn"]

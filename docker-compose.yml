@@ -42,15 +42,18 @@ services:
       disable: true
     volumes:
       - cluster:/var/lib/gossiplearn
-      # A target keeps its file's name, which tells the format.
+      # A target keeps its file's name, which tells the format. Naming the default propagation
+      # makes a mistyped path an error, not a new folder; Compose v1 lacks create_host_path.
       - type: bind
         source: ${GOSSIPLEARN_DATA:-/dev/null}
         target: /input/data/${GOSSIPLEARN_DATA:-none}
         read_only: true
+        bind: {propagation: rprivate}
       - type: bind
         source: ${GOSSIPLEARN_TEST:-/dev/null}
         target: /input/test/${GOSSIPLEARN_TEST:-none}
         read_only: true
+        bind: {propagation: rprivate}
 
   node:
     <<: *gossiplearn
@@ -75,7 +78,7 @@ services:
       - prometheus:/prometheus
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/healthy"]
-      interval: 15s
+      interval: 30s
 
   grafana:
     <<: *confined
@@ -94,7 +97,7 @@ services:
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/gossiplearn.json
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
-      interval: 15s
+      interval: 30s
       start_period: 60s
 
 volumes:

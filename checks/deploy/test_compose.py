@@ -20,7 +20,7 @@ from checks.deploy.tools import (
     inspect,
     run,
     wait,
-    wait_for_setosa,
+    wait_for_answers,
 )
 
 
@@ -49,7 +49,7 @@ def wait_until_learning(hosts: list[str]) -> None:
     before = wait(received, "Prometheus sees just these nodes")
     wait(lambda: all(received().get(host, 0) >= before[host] + 10 for host in hosts), "models flow")
     wait(lambda: query("avg(gossiplearn_test_error) < 0.2"), "the test error is low")
-    wait_for_setosa(*hosts)
+    wait_for_answers(*hosts)
 
 
 def test_the_cluster_learns_and_answers_curl(stack: Stack) -> None:

@@ -1,6 +1,5 @@
 """The compose file with the user's own data, and with many nodes in a container."""
 
-import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from checks.deploy.stack import API, Stack
-from checks.deploy.tools import ROOT, address, ask, wait, wait_for_setosa
+from checks.deploy.tools import ROOT, SETOSA, address, ask, wait, wait_for_answers
 
 UP = ("up", "--detach", "node", "api")
 
@@ -56,10 +55,11 @@ def test_a_container_hosts_many_nodes(stack: Stack) -> None:
     stack.settings["NODES"] = "30"
     stack.compose(*UP)
     hosts = [address(container) for container in stack.containers("node")]
-    wait_for_setosa("127.0.0.1", *hosts)
+    wait_for_answers("127.0.0.1", *hosts)
     assert [len(share.splitlines()) for share in stack.shares()] == [30, 30, 30]
-    last = wait(lambda: ask(f"http://{hosts[0]}:8000/status?node=29"), "the last node answers")
-    assert last["id"] != ask(f"http://{hosts[0]}:8000/status")["id"], json.dumps(last)
+    assert [ask(f"http://{host}:8000/status")["nodes"] for host in hosts] == [30, 30, 30]
+    last = f"http://{hosts[0]}:8000{SETOSA}&node=29"
+    wait(lambda: ask(last)["label"] == "setosa", "the last node of a container has learned")
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from checks.deploy.tools import TOOLS, ask, run, wait, wait_for_setosa
+from checks.deploy.tools import TOOLS, ask, run, wait, wait_for_answers
 
 Kubectl = Callable[..., str]
 
@@ -130,7 +130,7 @@ def test_the_manifests_make_pods_that_learn_and_pass_their_probes(
     assert all_pods(peers["selector"])
 
     hosts = [start_host(*as_docker_run(pod, kubectl, tmp_path)) for pod in pods[:3]]
-    wait_for_setosa(*hosts)
+    wait_for_answers(*hosts)
     wait(lambda: all(ask(f"http://{host}:8000/status")["peers"] for host in hosts), "they meet")
     (container,) = pods[0]["spec"]["containers"]
     ports = {port["name"]: port["containerPort"] for port in container["ports"]}

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from checks.deploy.tools import ROOT, run, wait_for_setosa
+from checks.deploy.tools import ROOT, run, wait_for_answers
 
 UNIT = (ROOT / "deploy/systemd/gossiplearn.service").read_text()
 SETTINGS = dict(re.findall(r"^(\w+)=(.*)$", UNIT, re.MULTILINE))
@@ -42,4 +42,4 @@ def test_a_host_without_rows_learns_from_the_one_it_joins(
         return start_host(options, ARGUMENTS)
 
     first = start("GOSSIPLEARN_DATA=/etc/gossiplearn/test.jsonl")
-    wait_for_setosa(first, start(f"GOSSIPLEARN_JOIN={first}"))
+    wait_for_answers(first, start(f"GOSSIPLEARN_JOIN={first}"))

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 TOOLS = Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache", "gossiplearn/deploy-tools/bin")
 IMAGE = "gossiplearn:local"
 SETOSA = "/predict?x=5.1,3.5,1.4,0.2"
+VIRGINICA = "/predict?x=7.7,3.0,6.1,2.3"
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -55,8 +56,13 @@ def wait(condition: Callable[[], Any], what: str, seconds: float = 120) -> Any:
     raise AssertionError(f"Waited {seconds} s until {what}; the last answer was {last!r}")
 
 
-def wait_for_setosa(*hosts: str) -> None:
+def wait_for_answers(*hosts: str) -> None:
+    """Two species, because a model that has learned nothing gets one of them right."""
+
+    def labels(path: str) -> set[str]:
+        return {ask(f"http://{host}:8000{path}")["label"] for host in hosts}
+
     wait(
-        lambda: all(ask(f"http://{host}:8000{SETOSA}")["label"] == "setosa" for host in hosts),
-        f"{hosts} answer setosa",
+        lambda: labels(SETOSA) == {"setosa"} and labels(VIRGINICA) == {"virginica"},
+        f"{hosts} tell setosa from virginica",
     )
