@@ -1,7 +1,6 @@
 """`gossiplearn stream`: windowed learning over a file or a pipe, alone or under mpiexec."""
 
 import os
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -22,6 +21,7 @@ from peer.learners import LEARNERS, Task
 from peer.stream.scoring import HeldOut
 from peer.stream.settings import ALPHA, COST, Settings
 from peer.stream.shares import Opener, open_share
+from peer.stream.stopping import signals_end_input
 from peer.stream.team import launched_team
 from peer.stream.trainer import StreamModel, Trainer
 
@@ -68,6 +68,7 @@ def command(data: str, test: str | None, save: str | None, as_json: bool, **opti
       gossiplearn stream train.csv --test test.csv --save model.json
       mpiexec -n 4 gossiplearn stream points.csv --learner kmeans --k 1000
     """
+    _keep_freed_memory()
     with launched_team() as team, ExitStack() as stack:
         leads = team.rank == 0
         if not leads:
@@ -75,7 +76,7 @@ def command(data: str, test: str | None, save: str | None, as_json: bool, **opti
         settings, opener = team.together(lambda: _plan(**options))
         team.together(lambda: _check_paths(data, test, save))
         if data == STDIN:
-            stack.enter_context(_signals_end_input())
+            stack.enter_context(signals_end_input())
         config, notes, share = open_share(data, opener, team, stack)
         say(notes if leads else [])
         held_out = team.together(lambda: HeldOut(test, config) if test else None)
@@ -84,6 +85,14 @@ def command(data: str, test: str | None, save: str | None, as_json: bool, **opti
         model.save(save)
     if leads:
         _report(model, held_out, as_json)
+
+
+def _keep_freed_memory() -> None:
+    """Spare each piece of the input the page faults of fresh memory: a tenth of all the time.
+
+    glibc hands blocks back to the system if they are larger than any freed so far, up to 32 MB.
+    """
+    bytes(31 << 20)
 
 
 def _plan(
@@ -118,27 +127,6 @@ def _check_paths(data: str, test: str | None, save: str | None) -> None:
         raise InputError(f"--save {save}: name a file in a folder that exists and can be written")
     if target.resolve() in [Path(path).resolve() for path in (data, test) if path]:
         raise InputError(f"--save {save} would overwrite the data: name another file")
-
-
-@contextmanager
-def _signals_end_input() -> Iterator[None]:
-    """A pipe may never end by itself, so the first Ctrl-C or SIGTERM ends it, and loses no row."""
-
-    def end_input(*_: object) -> None:
-        restore()
-        # The read that the signal broke into starts again, and finds the end of the file.
-        with Path(os.devnull).open() as empty:
-            os.dup2(empty.fileno(), sys.stdin.fileno())
-
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    usual = {number: signal.signal(number, end_input) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        restore()
 
 
 def _train(trainer: Trainer, save: str | None, leads: bool) -> StreamModel:

@@ -1,13 +1,14 @@
 """Learning from a stream inside a Python program."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from peer.data import Column, Config, Kind, Schema
-from peer.data.columns import TOO_LARGE, in_range
+from peer.data.columns import TOO_LARGE
 from peer.data.config import MAX_HASH_WIDTH
 from peer.data.labels import listing
 from peer.data.table import Table
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # A large array is converted in slices of so many numbers, which stay in the processor's cache.
 SLICE_NUMBERS = 1 << 17
+GROUP_ROWS = 2048
 
 Chunk = tuple[Any, Array | None]
 
@@ -54,7 +56,7 @@ def learn_stream(
     first = team.together(lambda: next(chunks, None))
     config = _config(first, settings, k, classes, team)
     rows = _encode(chain([first] if first else [], chunks), config.schema)
-    trainer = Trainer(config, own_share(rows, team), settings, team)
+    trainer = Trainer(config, own_share(rows if whole else _regrouped(rows), team), settings, team)
     for _ in trainer.run():
         pass
     return trainer.finish()
@@ -136,6 +138,19 @@ def _encode(chunks: Iterable[Chunk], schema: Schema) -> Iterator[Rows]:
             yield rows
 
 
+def _regrouped(chunks: Iterator[Rows]) -> Iterator[Rows]:
+    """Copies, as the caller may reuse its buffer, joined so that tiny chunks cost little."""
+    parts, count = [], 0
+    for rows in chunks:
+        parts.append(replace(rows, dense=rows.dense.copy()))
+        count += len(rows)
+        if count >= GROUP_ROWS:
+            yield Rows.join(parts)
+            parts, count = [], 0
+    if parts:
+        yield Rows.join(parts)
+
+
 def _in_order(x: Any, schema: Schema) -> Array:
     names = [column.name for column in schema.dense]
     if x.shape[1] != len(names):
@@ -152,10 +167,10 @@ def _features(x: Any, schema: Schema, done: int) -> Rows:
         entries = Sparse(x.indptr.astype(np.int64), x.indices.astype(np.int64) + 1, x.data)
         return schema.encode_table(Table(x.shape[0], [entries], str))
     try:
-        dense = np.array(x, np.float64, order="C")  # A copy, as the caller may reuse its buffer.
+        dense = np.ascontiguousarray(x, np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"X must hold numbers alone: {error}") from None
-    if not in_range(dense):
+    if np.fmax.reduce(dense, None) > MAX_MAGNITUDE or np.fmin.reduce(dense, None) < -MAX_MAGNITUDE:
         row, column = np.argwhere(np.abs(dense) > MAX_MAGNITUDE)[0]
         raise InputError(f"row {done + row + 1:,}, column {column + 1} {TOO_LARGE}")
     return Rows.of(dense)

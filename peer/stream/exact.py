@@ -6,6 +6,7 @@ elsewhere. Pegasos is that same step with α = 1/t and C = 1/λ.
 
 import numpy as np
 
+from peer.errors import InputError
 from peer.learners import Models
 from peer.learners.rows import Array
 from peer.stream.jit import inline, kernel
@@ -98,5 +99,7 @@ class ExactSvm(Method):
         self._team.average(self._shared, active)
 
     def finish(self, rows: int) -> tuple[Models, float]:
+        if not (np.abs(self._weights) < np.finfo(np.float32).max).all():
+            raise InputError("the weights are too large for a model: lower the cost")
         wrong = self._team.total(np.array([float(self._wrong)]))[0]
         return {"weights": self._weights[None].astype(np.float32)}, wrong / rows

@@ -15,9 +15,9 @@ from peer.stream.windows import Windows
 KEPT_CLUSTERS = 256
 KEPT_NUMBERS = 500_000
 
-# Opening a cluster must look this many times as good as the last join was bad. Less follows a
-# change sooner, and spends more time on joins.
-MARKUP = 4.0
+# The price of a new cluster, in units of an average one's inertia. At 6 the spare room fills up
+# about once as the stream doubles. Less follows a change sooner, and spends more time on joins.
+MARKUP = 6.0
 
 LLOYD_ROUNDS = 20
 
@@ -107,7 +107,9 @@ class KMeans(Method):
         cost, growth = kernels.join(state, first, used, used - left, scratch)
         self._place(0, state.sums[:, state.sums[0] > 0])
         if not first:
-            self._price = MARKUP * cost
+            self._price = MARKUP * max(
+                cost, (self._inertia * self._team.size + growth) / self._kept
+            )
         return growth
 
     def _place(self, first: int, sums: Array) -> None:

@@ -152,22 +152,34 @@ def learn(
 
 
 @kernel
-def _partner(s: State, c: int, start: int, used: int, indices: Array, values: Array) -> int:
-    """Which cluster from `start` on is cheapest to join with c. The first lane gets the costs."""
-    for j in range(len(s.origin)):
-        s.points[0, j] = s.means[j, c]
-    own, count = s.sums[0, c], 0
-    for j in range(len(indices)):
-        indices[count], values[count] = j, s.sums[1 + len(s.origin) + j, c] / own
-        count += values[count] != 0
-    _measure(s, 1, used)
-    _add_sparse_distances(s, 0, used, indices[:count], values[:count])
-    largest = np.finfo(s.distances.dtype).max
-    for other in range(used):
-        size = s.sums[0, other]
-        cost = min(s.distances[0, other] * (own * size / (own + size)), largest)
-        s.distances[0, other] = cost if (other >= start) & (other != c) & (size > 0) else math.inf
-    return _least(s, 0, used)
+def _find_partners(
+    s: State, first: int, lanes: int, start: int, used: int, scratch: tuple[Array, Array, Array]
+) -> int:
+    """For so many clusters from `first`, note the cost of the cheapest join from `start` on.
+
+    Returns the last one's partner.
+    """
+    costs, indices, values = scratch
+    for lane in range(lanes):
+        for j in range(len(s.origin)):
+            s.points[lane, j] = s.means[j, first + lane]
+    _measure(s, lanes, used)
+    largest, partner = np.finfo(s.distances.dtype).max, 0
+    for lane in range(lanes):
+        c, count = first + lane, 0
+        own = s.sums[0, c]
+        for j in range(len(indices)):
+            indices[count], values[count] = j, s.sums[1 + len(s.origin) + j, c] / own
+            count += values[count] != 0
+        _add_sparse_distances(s, lane, used, indices[:count], values[:count])
+        for other in range(used):
+            size = s.sums[0, other]
+            cost = min(s.distances[lane, other] * (own * size / (own + size)), largest)
+            s.distances[lane, other] = cost if (other >= start) & (size > 0) else math.inf
+        s.distances[lane, c] = math.inf
+        partner = _least(s, lane, used)
+        costs[c] = s.distances[lane, partner]
+    return partner
 
 
 @kernel
@@ -180,17 +192,16 @@ def join(
     cluster's last known cost is a lower bound, and only the lowest needs a new search.
     Returns the last cost and the sum of them all.
     """
-    costs, indices, values = scratch
-    cost = growth = 0.0
-    for c in range(start, used):
-        costs[c] = s.distances[0, _partner(s, c, start, used, indices, values)]
+    costs, cost, growth = scratch[0], 0.0, 0.0
+    for c in range(start, used, LANES):
+        _find_partners(s, c, min(LANES, used - c), start, used, scratch)
     while joins:
         for c in range(used):
             s.distances[0, c] = costs[c] if c >= start else math.inf
         c = _least(s, 0, used)
-        other = _partner(s, c, start, used, indices, values)
-        cost, bound = s.distances[0, other], costs[c]
-        costs[c] = cost
+        bound = costs[c]
+        other = _find_partners(s, c, np.int64(1), start, used, scratch)
+        cost = costs[c]
         if cost <= bound:
             for j in range(len(s.sums)):
                 s.sums[j, c] += s.sums[j, other]

@@ -16,7 +16,8 @@ LOSSES = {"svm": kernels.HINGE, "logistic": kernels.LOGISTIC, "regression": kern
 
 # The sample for the review holds this many rows, or as many as have this many numbers.
 SAMPLE_ROWS = 16_384
-SAMPLE_NUMBERS = 4_000_000
+SAMPLE_NUMBERS = 2_000_000
+PROBE_ROWS = 4096  # Enough of it to tell whether a review is needed.
 
 # A review makes this many passes over the sample, or this many steps if those are more.
 REVIEW_PASSES = 3
@@ -24,6 +25,7 @@ REVIEW_STEPS = 12_000
 
 # The end of the stream that shows whether the world has changed.
 RECENT_SHARE = 0.1
+FEWEST_RECENT = 50
 # A model of that end alone always fits it a little better. This much more error, or this share of
 # the target's variance, is more than a little.
 GRAVE_HARM = 0.1
@@ -76,15 +78,15 @@ class Linear(Method):
     def finish(self, rows: int) -> tuple[Models, float]:
         self._rescale()
         loss = self._team.total(np.array([self._loss]))[0] / rows
-        sample, places = self._sample.pooled(self._team)
         model = self._published()
-        before = self._losses(sample)
-        noise = before.std() / math.sqrt(len(sample))
-        if before.mean() > loss + 2 * noise or rows * REVIEW_PASSES < REVIEW_STEPS:
+        probe = self._losses(self._sample.pooled(self._team, min(PROBE_ROWS, rows // 4 + 1))[0])
+        misled = probe.mean() - probe.std() / math.sqrt(len(probe)) > loss
+        if misled or rows * REVIEW_PASSES < REVIEW_STEPS:
+            sample, places = self._sample.pooled(self._team, SAMPLE_ROWS)
+            recent = sample[np.flatnonzero(places > 1 - RECENT_SHARE)]
+            before = self._losses(recent)
             self._review(sample)
-            recent = places > 1 - RECENT_SHARE
-            after = self._losses(sample)
-            if not self._world_changed(sample.y, recent, before, after):
+            if not self._world_changed(sample.y, recent.y, before, self._losses(recent)):
                 model = self._published()
         return model, math.sqrt(loss) if self._state.loss == kernels.SQUARED else loss
 
@@ -105,12 +107,13 @@ class Linear(Method):
         file, and yet the review has made the model far worse on them.
         """
         regression = self._state.loss == kernels.SQUARED
-        labels = y > np.median(y) if regression else y
+        middle = np.median(y)
+        labels, latest = (y > middle, recent > middle) if regression else (y, recent)
         counts = np.bincount(labels.astype(np.int64))
-        found = np.bincount(labels[recent].astype(np.int64), minlength=len(counts))
-        if not recent.any() or (found < np.floor(counts * RECENT_SHARE / 4)).any():
+        found = np.bincount(latest.astype(np.int64), minlength=len(counts))
+        if len(recent) < FEWEST_RECENT or (found < np.floor(counts * RECENT_SHARE / 4)).any():
             return False
-        harm = (after - 1.5 * before)[recent] - GRAVE_HARM * (y.var() if regression else 1)
+        harm = after - 1.5 * before - GRAVE_HARM * (y.var() if regression else 1)
         return bool(harm.mean() > 2 * harm.std() / math.sqrt(len(harm)))
 
     def _rescale(self) -> None:

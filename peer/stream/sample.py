@@ -1,9 +1,29 @@
 """A uniform sample of a stream of unknown length, in bounded memory."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from peer.learners.rows import Array, Rows
 from peer.stream.team import Team
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """Some rows of a chunk, with their keys and their numbers in the stream."""
+
+    rows: Rows
+    picks: Array
+    keys: Array
+    numbers: Array
+
+    def up_to(self, threshold: float) -> "_Part":
+        """Copying costs more than learning, so it waits until it frees most of the chunk."""
+        kept = np.flatnonzero(self.keys <= threshold)
+        rows, picks = self.rows, self.picks[kept]
+        if 4 * len(picks) < len(rows):
+            rows, picks = rows[picks], np.arange(len(picks))
+        return _Part(rows, picks, self.keys[kept], self.numbers[kept])
 
 
 class Sample:
@@ -13,32 +33,42 @@ class Sample:
     """
 
     def __init__(self, size: int, rng: np.random.Generator) -> None:
-        self._size, self._rng = size, rng
+        self.size, self._rng = size, rng
         self._threshold = 1.0
-        self._parts: list[Rows] = []
-        self._keys = np.zeros(0)
-        self._numbers = np.zeros(0, np.int64)
-        self._seen = 0
+        self._parts: list[_Part] = []
+        self._seen = self._count = 0
 
     def add(self, rows: Rows) -> None:
-        """Offer the stream's next rows."""
-        keys = self._rng.random(len(rows))
-        kept = np.flatnonzero(keys < self._threshold)
-        if len(kept):
-            self._parts.append(rows[kept])
-            self._keys = np.concatenate([self._keys, keys[kept]])
-            self._numbers = np.concatenate([self._numbers, self._seen + kept])
+        """Offer the stream's next rows, which must not change afterwards."""
+        picks = np.arange(len(rows))
+        part = _Part(rows, picks, self._rng.random(len(rows)), picks + self._seen)
         self._seen += len(rows)
-        if len(self._keys) > 2 * self._size:
-            kept = np.argpartition(self._keys, self._size)[: self._size]
-            self._parts = [Rows.join(self._parts)[kept]]
-            self._keys, self._numbers = self._keys[kept], self._numbers[kept]
-            self._threshold = self._keys.max()
+        part = part.up_to(self._threshold)
+        if len(part.picks):
+            self._parts.append(part)
+            self._count += len(part.picks)
+        if self._count > 2 * self.size:
+            self._threshold, self._parts = self._smallest(self.size)
+            self._count = self.size
 
-    def pooled(self, team: Team) -> tuple[Rows, Array]:
-        """The sample of all workers in random order, and where in its stream, 0 to 1, each was."""
-        shares = team.gather((self._parts, self._keys, self._numbers / max(self._seen, 1)))
-        parts, keys, places = zip(*shares, strict=True)
-        kept = np.argsort(np.concatenate(keys))[: self._size]
-        rows = Rows.join([part for share in parts for part in share])
-        return rows[kept], np.concatenate(places)[kept]
+    def pooled(self, team: Team, most: int) -> tuple[Rows, Array]:
+        """Rows of all workers in random order, and how far along its stream, 0 to 1, each was."""
+        most = min(most, self.size)
+        own = [
+            (part.rows[part.picks], part.keys, part.numbers / self._seen)
+            for part in self._smallest(most)[1]
+        ]
+        rows, keys, places = zip(
+            *(part for parts in team.gather(own) for part in parts), strict=True
+        )
+        kept = np.argsort(np.concatenate(keys))[:most]
+        return Rows.join(rows)[kept], np.concatenate(places)[kept]
+
+    def _smallest(self, count: int) -> tuple[float, list[_Part]]:
+        """The threshold that leaves so many rows, and those rows."""
+        if self._count <= count:
+            return self._threshold, self._parts
+        keys = np.concatenate([part.keys for part in self._parts])
+        threshold = np.partition(keys, count - 1)[count - 1]
+        parts = (part.up_to(threshold) for part in self._parts)
+        return threshold, [part for part in parts if len(part.picks)]

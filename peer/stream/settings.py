@@ -10,8 +10,8 @@ from peer.stream.method import Method, Start
 from peer.stream.windows import Window
 
 # The published update's constants, if the user names none. They suit columns of about unit size.
-ALPHA = 0.001
-COST = 100.0
+ALPHA = 0.0001
+COST = 1000.0
 
 MAX_PASSES = 10_000
 

@@ -1,13 +1,16 @@
 """How each worker comes by its share of the input."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from peer.data import Config, Feed, read_chunks
-from peer.data.files import STDIN
+from peer.data.files import is_file
 from peer.errors import InputError
 from peer.learners.rows import Rows
 from peer.stream.team import Team
@@ -16,6 +19,9 @@ Share = Callable[[bool], Rows | None]
 """Gives a worker its next chunk if it wants one and there is one. All workers call it together."""
 
 Opener = Callable[[str], AbstractContextManager[Feed]]
+
+# A lone worker parses so many pieces ahead, on so many threads, while it learns.
+PIECES_AHEAD, PARSERS = 6, 2
 
 
 def own_share(chunks: Iterator[Rows], team: Team) -> Share:
@@ -31,9 +37,16 @@ def open_share(
     `{rank}` in the path stands for the worker's rank. The stack closes what is opened.
     """
     path = path.replace("{rank}", str(team.rank))
+    if not team.launched:
+        feed = stack.enter_context(opener(path))
+        parsers = stack.enter_context(ThreadPoolExecutor(PARSERS))
+        chunks = _ahead(feed, parsers) if is_file(path) else feed.chunks()
+        return feed.config, feed.notes, own_share(chunks, team)
+    # Ranks come one to a core, so threads of their own would only get in each other's way.
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
     if len(set(team.gather(path))) > 1:
         return _own_file(path, opener, team, stack)
-    if all(team.gather(path != STDIN and Path(path).is_file())):
+    if all(team.gather(is_file(path))):
         feed = team.together(lambda: stack.enter_context(opener(path)))
         if len(set(team.gather(Path(path).stat().st_size))) > 1:
             raise InputError(
@@ -44,6 +57,17 @@ def open_share(
     pieces = first.pieces if first else iter(())
     (feed,) = filter(None, team.gather(first and replace(first, pieces=iter(()))))
     return feed.config, feed.notes, partial(_deal, replace(feed, pieces=pieces), team)
+
+
+def _ahead(feed: Feed, parsers: ThreadPoolExecutor) -> Iterator[Rows]:
+    """The chunks in order. Parsing takes several times as long as a linear model's learning."""
+    coming = deque[Future[Rows]]()
+    for piece in feed.pieces:
+        coming.append(parsers.submit(feed.decode, piece))
+        if len(coming) > PIECES_AHEAD:
+            yield coming.popleft().result()
+    while coming:
+        yield coming.popleft().result()
 
 
 def _deal(feed: Feed, team: Team, wanted: bool) -> Rows | None:
@@ -63,7 +87,7 @@ def _own_file(
         try:
             return stack.enter_context(opener(path))
         except InputError as error:
-            if not Path(path).is_file():
+            if not is_file(path):
                 raise
             return error  # A file with no rows or one class is fine beside a fuller one.
 

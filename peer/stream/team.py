@@ -32,6 +32,10 @@ class Team:
     rank = 0
     size = 1
 
+    def __init__(self, launched: bool = False) -> None:
+        self.launched = launched
+        """Whether it runs under MPI, even if as the only rank."""
+
     def total(self, values: Array) -> Array:
         """The sum of every worker's values: the all-reduce."""
         return values
@@ -58,6 +62,7 @@ class Ranks(Team):
     """The processes of an MPI communicator."""
 
     def __init__(self, comm: "MPI.Intracomm") -> None:
+        super().__init__(launched=True)
         self._comm = comm
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
 
@@ -99,7 +104,7 @@ def _wait(request: "MPI.Request") -> None:
 
 def team_of(comm: "MPI.Intracomm | None") -> Team:
     """The team that a communicator stands for. Without one, this process works alone."""
-    return Ranks(comm) if comm is not None and comm.Get_size() > 1 else Team()
+    return Ranks(comm) if comm is not None and comm.Get_size() > 1 else Team(comm is not None)
 
 
 @contextmanager
