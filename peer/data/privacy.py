@@ -6,7 +6,7 @@ ICDE 2019). docs/differential-privacy.md gives the guarantee.
 """
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,9 +21,23 @@ from peer.learners.rows import Array, Rows, Sparse, bounds_of
 
 MIN_EPSILON, MAX_EPSILON = 0.01, 1000.0
 
-_EPSILON_PER_FEATURE = 2.5  # The share at which the error of Wang et al.'s estimate is least.
+_EPSILON_PER_NUMBER = 2.5  # The share at which the error of Wang et al.'s estimate is least.
+_ONE_BIT_BELOW = 1.29  # Where its worst variance crosses that of the piecewise mechanism.
 _MOST_PER_VALUE = 20.0  # More changes nothing visible, and rounding would make it unbounded.
 _GRID = 1024  # Reports are rounded to this, so that a float's last bits say nothing of the input.
+
+
+@dataclass(frozen=True)
+class Budget:
+    """A row spends `label` on its label, and `each` on `reported` of its first `candidates`.
+
+    Features count here in the order of their blocks: dense ones, then hashed ones.
+    """
+
+    label: float
+    candidates: int
+    reported: int
+    each: float
 
 
 def check_privacy(config: Config, epsilon: float) -> None:
@@ -44,32 +58,38 @@ def privatise(rows: Rows, config: Config, epsilon: float, rng: np.random.Generat
     """An ε-locally private copy of each row, its label included. Each call spends ε again."""
     check_privacy(config, epsilon)
     schema, count = config.schema, len(rows)
-    for_label, reported, each = share_budget(schema, epsilon)
-    ranks = rng.random((count, len(schema.features))).argsort(axis=1)
-    chosen = ranks < reported
+    budget = share_budget(schema, epsilon)
+    chosen = rng.random((count, budget.candidates)).argsort(axis=1) < budget.reported
     dense = np.full(rows.dense.shape, np.nan)
     for place, column in enumerate(schema.dense):
         which = chosen[:, place]
-        dense[which, place] = _report_number(rows.dense[which, place], column, each, rng)
+        dense[which, place] = _report_number(rows.dense[which, place], column, budget.each, rng)
     draws = chosen[:, len(schema.dense) :].sum(axis=1)
-    sparse = _report_entries(rows.sparse, draws, schema.hash_width, each, rng)
+    sparse = _report_entries(rows.sparse, draws, schema.hash_width, budget.each, rng)
     if schema.task is Task.CLASSIFY:
-        y = randomised_response(rows.y.astype(np.int64), len(schema.classes), for_label, rng)
+        y = randomised_response(rows.y.astype(np.int64), len(schema.classes), budget.label, rng)
     elif schema.task is Task.REGRESS:
-        y = _report_number(rows.y, schema.label, for_label, rng)
+        y = _report_number(rows.y, schema.label, budget.label, rng)
     else:
         y = np.full(count, np.nan)
     return Rows(dense, sparse, y.astype(np.float64))
 
 
-def share_budget(schema: Schema, epsilon: float) -> tuple[float, int, float]:
-    """The label's share, the number of features that a row reports, and the share of each."""
+def share_budget(schema: Schema, epsilon: float) -> Budget:
+    """How ε is spent. This depends on the schema alone, never on a row."""
     # Beyond this, 19 in 20 labels are kept and the features make better use of the rest.
     enough = math.log(19 * (len(schema.classes) - 1)) if schema.classes else _MOST_PER_VALUE
-    for_label = 0.0 if schema.task is Task.CLUSTER else min(epsilon / 2, enough)
-    rest, features = epsilon - for_label, len(schema.features)
-    reported = min(max(int(rest / _EPSILON_PER_FEATURE), 1), features)
-    return for_label, reported, min(rest / reported, _MOST_PER_VALUE)
+    label = 0.0 if schema.task is Task.CLUSTER else min(epsilon / 2, enough)
+    rest, candidates, share = epsilon - label, len(schema.features), _EPSILON_PER_NUMBER
+    if schema.hash_width:
+        # With less than this, most reports of a slot are noise, and numbers are worth more.
+        needed = math.log(schema.hash_width / 4)
+        if rest >= needed or not schema.dense:
+            share = max(needed, share)
+        else:
+            candidates = len(schema.dense)
+    reported = min(max(int(rest / share), 1), candidates)
+    return Budget(label, candidates, reported, min(rest / reported, _MOST_PER_VALUE))
 
 
 def randomised_response(
@@ -91,6 +111,12 @@ def piecewise(values: Array, epsilon: float, rng: np.random.Generator) -> Array:
     return np.where(rng.random(len(values)) < root / (root + 1), near, far)
 
 
+def one_bit(values: Array, epsilon: float, rng: np.random.Generator) -> Array:
+    """Duchi et al.'s mechanism: unbiased reports of values in [-1, 1], each one of two numbers."""
+    lean = math.tanh(epsilon / 2)
+    return np.where(rng.random(len(values)) < (1 + lean * values) / 2, 1, -1) / lean
+
+
 def _report_number(
     values: Array, column: Column, epsilon: float, rng: np.random.Generator
 ) -> Array:
@@ -98,7 +124,8 @@ def _report_number(
     middle, half = (low + high) / 2, (high - low) / 2
     # A gap is reported as the middle, since that a value is missing is private too.
     unit = np.nan_to_num((np.clip(values, low, high) - middle) / (half or 1))
-    return middle + half * np.round(piecewise(unit, epsilon, rng) * _GRID) / _GRID
+    mechanism = one_bit if epsilon < _ONE_BIT_BELOW or column.kind is Kind.BOOLEAN else piecewise
+    return middle + half * np.round(mechanism(unit, epsilon, rng) * _GRID) / _GRID
 
 
 def _report_entries(
@@ -142,5 +169,5 @@ def _range(values: Array) -> tuple[float, float]:
     values = values[~np.isnan(values)]
     if not len(values):
         return 0.0, 0.0
-    low, high = np.quantile(values, [0.02, 0.98])
+    low, high = np.quantile(values, [0.08, 0.92])
     return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))

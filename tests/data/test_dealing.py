@@ -15,7 +15,8 @@ from peer.errors import InputError
 from peer.learners import Rows
 
 MIXED = "id,age,member,joined,city,note,label\n" + "".join(
-    f"{i},{i * 3 if i % 5 else ''},{i % 3 == 0},{i + 1}/1/2024,{'AB?'[i % 3]},word {'x' * i},+{i % 2}\n"
+    f"{i},{i * 3 if i % 5 else ''},{i % 3 == 0},{i + 1}/1/2024,{'AB?'[i % 3]},"
+    f"word {'x' * i},+{i % 2}\n"
     for i in range(30)
 )
 WIDE = "".join(f"{i % 2} {i + 1}:0.1 {i + 1}:2 {i * 9000 + 40}:1\n" for i in range(30))

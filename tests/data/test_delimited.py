@@ -164,10 +164,9 @@ class LargePiece(files.Piece):
     large = True
 
 
-FIELDS = st.sampled_from(
-    ["1", "-2.5", " 3 ", "1e3", "1.234", "1,5", "1_0", "0x1", "", "NA", "nan", "a", "a b", "+4"]
-    + ['"5"', '"a,b"', '"a""b"', '"a', 'a"', '"a"b', '"a\nb"', '""', "é"]
-)
+PLAIN = ["1", "-2.5", " 3 ", "1e3", "1.234", "1,5", "1_0", "0x1", "", "NA", "nan", "a", "a b", "+4"]
+QUOTED = ['"5"', '"a,b"', '"a""b"', '"a', 'a"', '"a"b', '"a\nb"', '""', '"é"']
+FIELDS = st.sampled_from(PLAIN + QUOTED)
 
 
 @settings(max_examples=400, derandomize=True, deadline=None)

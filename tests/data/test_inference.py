@@ -46,7 +46,7 @@ def test_options_name_columns_by_name_or_number(read):
     config, _ = read(content, label="A", ignore=["5"], category=["c"], text=["4"])
     kinds = [column.kind for column in config.schema.columns]
     assert kinds == [Kind.LABEL, Kind.IGNORE, Kind.CATEGORY, Kind.TEXT, Kind.IGNORE]
-    with pytest.raises(InputError, match="no such column. Give one of 'a', 'b'"):
+    with pytest.raises(InputError, match=r"no such column\. Give one of 'a', 'b'"):
         read(content, label="z")
 
 
