@@ -109,9 +109,11 @@ class Samples:
         """Take back a snapshot, whose rows were privatised when they first came."""
         held = Holdings(rows_of(snapshot, self._node.config), snapshot["bounds"])
         check_bounds(held.bounds, len(held.rows))
+        if snapshot["starts"].dtype != np.int64 or not np.all(snapshot["starts"] >> 60 == 0):
+            raise ValueError("samples at an impossible place in their stream")
         places = zip(snapshot["nodes"].tolist(), snapshot["starts"].tolist(), strict=True)
         for i, (which, start) in enumerate(places):
-            if not 0 <= which < len(self._starting):
+            if type(which) is not int or not 0 <= which < len(self._starting):
                 raise ValueError(f"it has samples for node {which}, which is not hosted here")
             self._intakes[which] = self._new_intake(start)
             self._push(held[i], which)

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.live import Server
 from peer.daemon.api import limits
 from peer.model import Model
-from tests.api.rig import until
+from tests.api.rig import TEXT, until
 
 
 @pytest.mark.parametrize(
@@ -66,6 +66,15 @@ async def test_too_many_rows_or_lists(client):
     assert "100,000 at most" in (await client.ask("/predict", rows, 413))["error"]
     assert "100,000 at most" in (await client.ask("/samples", b"1\n" * 100_001, 413))["error"]
     assert "lists and objects" in (await client.ask("/predict", b"[]," * 500_000, 413))["error"]
+
+
+async def test_too_many_values_or_too_long_a_text(start):
+    client = await start([{"x": ["word"], "y": 0}] * 10, TEXT)
+    assert "values" in (await client.ask("/predict", b"1," * 3_000_000, 413))["error"]
+    for path in ["/predict", "/samples"]:
+        assert "shorten" in (await client.ask(path, {"x": ["a" * 2**20], "y": 0}, 413))["error"]
+    deep = b'{"rows": ' + b"[" * 1000 + b"]" * 1000 + b"}"
+    assert "too deeply" in (await client.ask("/predict", deep, 400))["error"]
 
 
 async def begin_upload(client, length):

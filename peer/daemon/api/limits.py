@@ -1,22 +1,25 @@
 """How much a request may ask for, and where large ones run so that gossip keeps its period."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+import numpy as np
 import orjson
 from aiohttp import web
 
 from peer.daemon.api.replies import Failure
+from peer.daemon.feed import MAX_LINE_BYTES
 from peer.errors import InputError
 from sampler.listener import read_body
 
 MAX_BODY_BYTES = 16 << 20  # 10,000 rows of 57 numbers at full precision take 12 MB.
 MAX_BATCH_ROWS = 100_000
-# Rows times columns. A row that names no column is 2 bytes, however wide it turns out.
-MAX_BATCH_CELLS = MAX_BODY_BYTES // 2
+# Values in a body, and rows times columns: a row that names no column is 2 bytes, however wide it
+# turns out. Parsing cannot be interrupted, and this many take a tenth of a second.
+MAX_BATCH_CELLS = 2_500_000
 # Brackets and braces in a body. Each pair of 2 bytes becomes an object of 60.
 MAX_CONTAINERS = 4 * MAX_BATCH_ROWS
 # Longer bodies are parsed in the worker thread, and share MAX_PENDING_BYTES, as do answers.
@@ -33,14 +36,24 @@ def check_batch(rows: int, columns: int) -> None:
         raise Failure(413, f"{rows:,} rows are too many for one request: send {most:,} at most")
 
 
-def check_containers(body: bytes) -> None:
-    """Refuse JSON that would take far more memory parsed than any batch does."""
-    if len(body) > MAX_CONTAINERS and body.count(b"[") + body.count(b"{") > MAX_CONTAINERS:
-        raise Failure(
-            413,
-            f"the body has over {MAX_CONTAINERS:,} lists and objects: "
-            f"send {MAX_BATCH_ROWS:,} rows at most",
-        )
+def check_json(body: bytes) -> None:
+    """Refuse JSON that would take far more memory and time to parse than any batch does."""
+    if len(body) <= MAX_CONTAINERS:
+        return
+    characters = np.frombuffer(body, np.uint8)  # Unlike bytes.count, numpy lets the loop run.
+    for marks, most, what in [
+        (b"[{", MAX_CONTAINERS, "lists and objects"),
+        (b",", MAX_BATCH_CELLS + 2 * MAX_BATCH_ROWS, "values"),
+    ]:
+        if sum(np.count_nonzero(characters == mark) for mark in marks) > most:
+            raise Failure(413, f"the body has over {most:,} {what}: send fewer rows at a time")
+
+
+def check_row_sizes(rows: Iterable[bytes]) -> None:
+    """Refuse a text so long that cutting it into words would hold up the loop."""
+    for number, row in enumerate(rows, 1):
+        if len(row) > MAX_LINE_BYTES:
+            raise Failure(413, f"row {number} is longer than {MAX_LINE_BYTES:,} bytes: shorten it")
 
 
 def body_of(request: web.BaseRequest, hold: Callable[[int], None]) -> Awaitable[bytes]:
@@ -52,7 +65,7 @@ def body_of(request: web.BaseRequest, hold: Callable[[int], None]) -> Awaitable[
 
 def parse_json(body: bytes) -> Any:
     """orjson refuses NaN, 1e999, bytes that are no UTF-8, and over 1,024 levels of nesting."""
-    check_containers(body)
+    check_json(body)
     try:
         return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
     except orjson.JSONDecodeError as error:

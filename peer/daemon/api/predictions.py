@@ -5,7 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from peer.daemon.api.limits import SMALL_BODY_BYTES, Worker, check_batch, parse_json
+from peer.daemon.api.limits import (
+    SMALL_BODY_BYTES,
+    Worker,
+    check_batch,
+    check_row_sizes,
+    parse_json,
+)
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
 from peer.errors import InputError
@@ -106,12 +112,21 @@ def _answer(model: Model, document: Any, vote: bool) -> bytes:
     xs, single = _rows_in(document)
     schema = model.config.schema
     check_batch(len(xs), max(len(schema.features), _CELLS_PER_CLASS * len(schema.classes)))
+    if schema.hash_width:
+        check_row_sizes(map(_as_json, xs))
     rows = schema.encode(xs)
     if single:
         return dumps(model.answers(rows, vote)[0])
     step = _rows_at_once(model)
     lists = (model.answers(rows[start : start + step], vote) for start in range(0, len(rows), step))
     return b'{"predictions":[%b]}\n' % b",".join(orjson.dumps(each)[1:-1] for each in lists)
+
+
+def _as_json(x: Any) -> bytes:
+    try:
+        return orjson.dumps(x)
+    except orjson.JSONEncodeError:  # It writes fewer levels than it reads.
+        raise InputError(f"a row is nested too deeply: {_USAGE}") from None
 
 
 def _rows_at_once(model: Model) -> int:

@@ -1,11 +1,16 @@
 """/samples. A batch is taken whole or not at all, so a client can always send it again."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import orjson
 
-from peer.daemon.api.limits import SMALL_BODY_BYTES, Worker, check_batch, check_containers
+from peer.daemon.api.limits import (
+    SMALL_BODY_BYTES,
+    Worker,
+    check_batch,
+    check_json,
+    check_row_sizes,
+)
 from peer.daemon.api.replies import Failure
 from peer.daemon.samples import Overloaded
 from peer.data import Schema, parse_rows
@@ -43,11 +48,14 @@ def _lines(body: bytes) -> int:
 
 
 def _rows_in(body: bytes, schema: Schema) -> Rows:
-    check_containers(body)
+    check_json(body)
     if body.strip() == b"":
         raise InputError('the body is empty: send lines such as {"x": [5.1, 3.5], "y": "setosa"}')
-    with suppress(orjson.JSONDecodeError):
+    try:
         orjson.loads(body)  # One row may be spread over lines. JSON Lines fail at their second.
-        return parse_rows(schema, [body])
-    check_batch(_lines(body), len(schema.features))
-    return parse_rows(schema, body.split(b"\n"))
+        lines = [body]
+    except orjson.JSONDecodeError:
+        check_batch(_lines(body), len(schema.features))
+        lines = body.split(b"\n")
+    check_row_sizes(lines)
+    return parse_rows(schema, lines)
