@@ -20,6 +20,7 @@ class Server:
     """Something that answers HTTP on a loopback port."""
 
     port: int
+    pid: int = 0
 
     @property
     def url(self) -> str:
@@ -40,6 +41,11 @@ class Server:
             return self.ask("/readyz")[0] == 200
         except OSError:
             return False
+
+    def peak_bytes(self) -> int:
+        """The most memory that its process has had."""
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the series with this name and these labels."""
@@ -66,12 +72,12 @@ def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
 
 
 @contextmanager
-def python(*arguments: object) -> Iterator[None]:
-    """Run this interpreter in the background while the block lasts."""
+def python(*arguments: object) -> Iterator[int]:
+    """Run this interpreter in the background while the block lasts, and give its pid."""
     command = [sys.executable, *map(str, arguments)]
     with subprocess.Popen(command, stdin=subprocess.DEVNULL) as process:
         try:
-            yield
+            yield process.pid
         finally:
             process.terminate()
 
@@ -84,6 +90,7 @@ def live_cluster(
     write_cluster(folder, dataset, nodes)
     ports = free_ports(2 * nodes)
     with ExitStack() as stack:
+        pids = []
         for node in range(nodes):
             options = {
                 "config": folder / "cluster.toml",
@@ -95,7 +102,8 @@ def live_cluster(
                 "log-level": "warning",
             }
             flags = [f"--{name}={value}" for name, value in options.items()]
-            stack.enter_context(python("-m", "peer", "node", *flags, *(() if node else first)))
-        server = Server(ports[0])
+            flags += () if node else first
+            pids.append(stack.enter_context(python("-m", "peer", "node", *flags)))
+        server = Server(ports[0], pids[0])
         wait_until(server.is_ready)
         yield server
