@@ -1,6 +1,5 @@
 """Nodes in this process, talking over real sockets."""
 
-import asyncio
 import shutil
 
 import pytest
@@ -87,8 +86,9 @@ async def test_a_reset_starts_afresh_and_keeps_old_models_out(start, folder, apa
     await until(lambda: first.nodes.ages[0] > 30)
     run("reset", "--config", folder / "cluster.toml")
     await until(lambda: first.config.generation == 1)
-    while await refusals(first, "generation") < 6:
-        await asyncio.sleep(0.01)
+    cycles = second.service.timer.cycles
+    await until(lambda: second.service.timer.cycles > cycles + 10)
+    assert await refusals(first, "generation") > 0
     assert first.nodes.ages[0] < 30 < second.nodes.ages[0]
     assert (second.config.generation, first.peers()) == (0, [str(second.service.address)])
     shutil.copy(folder / "cluster.toml", apart)

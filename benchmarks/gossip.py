@@ -1,0 +1,105 @@
+"""Real node processes: what a model costs, what a node costs, and the paper's whole network."""
+
+import json
+import subprocess
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from benchmarks.figures import Figure, main
+from benchmarks.live import wait_until
+from benchmarks.processes import COMMAND, Fleet, children, cpu_seconds, megabytes
+from peer.data import Dataset, load
+
+# Measured apart from this run, with four processes and a 57-input linear model.
+RIVAL = "decentralizepy (recorded)"
+RIVAL_MODELS_PER_SECOND, RIVAL_MEGABYTES, RIVAL_START_SECONDS = 340, 400, 5.6
+PROCESSES = 4
+
+
+def run(data: Path) -> list[Figure]:
+    files = data / "paper/spambase/train.dat", data / "paper/spambase/test.dat"
+    dataset = load(files[0], test=files[1])
+    one = models_per_cpu_second(dataset, nodes=1, period=0.005)
+    many = models_per_cpu_second(dataset, nodes=len(dataset.train) // PROCESSES, period=0.1)
+    unit = "models per CPU second"
+    return [
+        Figure("Gossip, one node a process", unit, one, RIVAL, RIVAL_MODELS_PER_SECOND),
+        Figure("Gossip, 1,035 nodes a process", unit, many, RIVAL, RIVAL_MODELS_PER_SECOND),
+        *cost_of_a_node(dataset),
+        *whole_network(*files),
+    ]
+
+
+def models_per_cpu_second(dataset: Dataset, nodes: int, period: float) -> float:
+    """All the CPU time of all the processes counts: views, sealing, HTTP and learning."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Fleet(Path(folder), dataset, PROCESSES, nodes=nodes, period=period) as fleet,
+    ):
+
+        def totals() -> tuple[float, float]:
+            return (
+                sum(node.api.metric("gossiplearn_models_received_total") for node in fleet.nodes),
+                sum(cpu_seconds(node.process.pid) for node in fleet.nodes),
+            )
+
+        fleet.start()[0].pass_cycles(30)
+        models, seconds = totals()
+        time.sleep(8)
+        later_models, later_seconds = totals()
+    return (later_models - models) / (later_seconds - seconds)
+
+
+def cost_of_a_node(dataset: Dataset) -> list[Figure]:
+    """A node with a quarter of the rows and a state folder, at the default period."""
+    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), dataset, PROCESSES) as fleet:
+        starts = []
+        for number in range(PROCESSES):
+            began = time.perf_counter()
+            node = fleet.add(state=Path(folder, f"state-{number}"))
+            wait_until(node.is_serving)
+            starts.append(time.perf_counter() - began)
+        pids = [node.process.pid for node in fleet.start()]
+        time.sleep(5)
+        before, seconds = sum(map(cpu_seconds, pids)), 15
+        time.sleep(seconds)
+        percent = 100 * (sum(map(cpu_seconds, pids)) - before) / seconds / PROCESSES
+        memory = max(megabytes(pid, "VmHWM") for pid in pids)
+    start = sum(starts) / len(starts)
+    return [
+        Figure("A node's start, until it serves", "s", start, RIVAL, RIVAL_START_SECONDS, False),
+        Figure("A node's peak memory", "MB", memory, RIVAL, RIVAL_MEGABYTES, False),
+        Figure("An idle node at a 1 s period", "% of a core", percent, "the target", 1, False),
+    ]
+
+
+def whole_network(train: Path, test: Path) -> list[Figure]:
+    """The paper's experiment over HTTP for 100 cycles, beside its simulation."""
+    common = [train, "--test", test, "--cycles=100", "--eval-every=10", "--json"]
+    options = ["--nodes=4140", f"--processes={PROCESSES}", "--api=127.0.0.1:0"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    peaks: dict[int, float] = {}
+    began = time.perf_counter()
+    with subprocess.Popen([*COMMAND, "cluster", *common, *options], **pipes) as cluster:
+        while cluster.poll() is None:
+            with suppress(OSError, StopIteration):  # A process has just ended.
+                for pid in (cluster.pid, *children(cluster.pid)):
+                    peaks[pid] = megabytes(pid, "VmHWM")
+            time.sleep(0.2)
+        seconds = time.perf_counter() - began
+        real = json.load(cluster.stdout)["curve"]
+    simulation = subprocess.run([*COMMAND, "simulate", *common], check=True, **pipes)
+    simulated = {point["cycle"]: point["error"] for point in json.loads(simulation.stdout)["curve"]}
+    gap = max(abs(p["error"] - simulated[p["cycle"]]) for p in real if p["cycle"] >= 30)
+    case = "4,140 nodes over HTTP"
+    return [
+        Figure(f"{case}, 100 cycles", "s", seconds, "the target", 60, False),
+        Figure(f"{case}, memory", "MB", sum(peaks.values()), "the target", 1000, False),
+        Figure(f"{case}, widest gap to the simulator", "points", 100 * gap, "the target", 1, False),
+    ]
+
+
+if __name__ == "__main__":
+    main(run)
