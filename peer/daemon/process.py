@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> N
 
     `options` are Node's.
     """
+    if sys.stdin is None:  # It was closed, and libuv aborts on closing a descriptor 0 of its own.
+        os.open(os.devnull, os.O_RDONLY)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=log_level.upper())
     # Reading a large file blocks the loop, so until it runs a signal acts at once.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
