@@ -103,13 +103,18 @@ class Model:
             "format": FORMAT,
             "version": VERSION,
             "config": self.config.to_dict(),
-            "models": {name: np.ascontiguousarray(a) for name, a in self.published.items()},
+            "models": {name: list(map(_as_json, stack)) for name, stack in self.published.items()},
         }
         return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 
     def save(self, path: str | Path) -> None:
         """Write the file that `load_model` reads. If that fails, an older file is left whole."""
         write_private(path, self.dumps())
+
+
+def _as_json(array: Array) -> orjson.Fragment:
+    """A call for each model of the queue lets a node's other threads run in between."""
+    return orjson.Fragment(orjson.dumps(array.copy(), option=orjson.OPT_SERIALIZE_NUMPY))
 
 
 def _frame_rows(frame: Any, config: Config) -> list[Any]:

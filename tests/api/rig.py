@@ -18,7 +18,7 @@ TEXT = 'classes = [0, 1]\n[columns]\ntext = "text"\n'
 
 def labelled(count: int, flipped: bool = False) -> list[dict[str, Any]]:
     """Rows for NUMBERS, whose label is "high" where `a` is near 10 and "low" where it is near 0."""
-    noise = np.random.default_rng(count).normal(size=(count, 2)).tolist()
+    noise = np.random.default_rng(count).uniform(-1, 1, (count, 2)).tolist()
     return [
         {"x": [10 * (i % 2) + a, b], "y": "high" if i % 2 != flipped else "low"}
         for i, (a, b) in enumerate(noise)

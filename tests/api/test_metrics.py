@@ -14,7 +14,7 @@ COLUMNS = '[columns]\na = "number"\nb = "number"\n'
 async def test_traffic_is_counted_and_no_label_is_an_address(start):
     first = await start(period=0.01)
     second = await start(period=0.01, join=str(first.node.service.address))
-    await until(lambda: second.node.nodes.visits(0) > 3)
+    await until(lambda: second.node.metrics.traffic()["in"]["messages"] > 40)
     metrics = await second.metrics()
     received = metrics["messages_total:in:model:received"]
     assert metrics["models_received_total"] == received >= 3

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from aiohttp import web
 
-from peer.daemon.api.replies import Failure
+from peer.daemon.api.replies import Failure, reply, send
 from peer.daemon.feed import MAX_LINE_BYTES
 from peer.errors import InputError
 from sampler.listener import read_body
@@ -27,6 +27,8 @@ SMALL_BODY_BYTES = 16 << 10
 MAX_PENDING_BYTES = 4 * MAX_BODY_BYTES
 
 T = TypeVar("T")
+Hold = Callable[[int], None]
+"""Sets how many bytes one request holds, or fails with 429."""
 
 
 def check_batch(rows: int, columns: int) -> None:
@@ -56,11 +58,20 @@ def check_row_sizes(rows: Iterable[bytes]) -> None:
             raise Failure(413, f"row {number} is longer than {MAX_LINE_BYTES:,} bytes: shorten it")
 
 
-def body_of(request: web.BaseRequest, hold: Callable[[int], None]) -> Awaitable[bytes]:
+def body_of(request: web.BaseRequest, hold: Hold) -> Awaitable[bytes]:
     """A request's body, whatever its content type."""
     if request.headers.get("Content-Encoding", "identity") != "identity":
         raise InputError("the body is compressed: send it as it is, with no Content-Encoding")
     return read_body(request, MAX_BODY_BYTES, grown=hold)
+
+
+async def reply_within(request: web.BaseRequest, answer: bytes, hold: Hold) -> web.Response:
+    """A large answer takes room until the client has read it."""
+    response = reply(answer)
+    if len(answer) > SMALL_BODY_BYTES:
+        hold(request.content.total_bytes + len(answer))
+        await send(request, response)
+    return response
 
 
 def parse_json(body: bytes) -> Any:
@@ -83,8 +94,8 @@ class Worker:
         self._pending_bytes = 0
 
     @contextmanager
-    def room(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function that sets how many bytes one request holds, or fails with 429.
+    def room(self) -> Iterator[Hold]:
+        """One request's share of MAX_PENDING_BYTES, while the block lasts.
 
         Bytes count as they arrive: a client that announces a body and stalls takes no room.
         """

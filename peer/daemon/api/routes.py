@@ -16,7 +16,7 @@ from peer.daemon.api.history import History
 from peer.daemon.api.openapi import describe
 from peer.daemon.api.predictions import Predictor
 from peer.daemon.api.query import Query, parse_query, parse_row
-from peer.daemon.api.replies import Failure, reply, send
+from peer.daemon.api.replies import Failure, reply
 from peer.daemon.api.uploads import take
 from peer.errors import InputError
 from sampler.addresses import Address
@@ -117,11 +117,7 @@ class Api:
             began = time.perf_counter()
             answer = await self._predictor.of_body(body, query)
             self._node.metrics.predict_seconds(time.perf_counter() - began)
-            response = reply(answer)
-            if len(answer) > limits.SMALL_BODY_BYTES:  # It takes memory until it has been read.
-                hold(len(body) + len(answer))
-                await send(request, response)
-            return response
+            return await limits.reply_within(request, answer, hold)
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
         with self._worker.room() as hold:
@@ -129,7 +125,9 @@ class Api:
             return reply({"accepted": await take(self._node, self._worker, body, query.node)})
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
-        return reply(await self._worker.run(self._predictor.model(query.node).dumps))
+        with self._worker.room() as hold:
+            document = await self._worker.run(self._predictor.model(query.node).dumps)
+            return await limits.reply_within(request, document, hold)
 
     async def _status(self, request: web.BaseRequest, query: Query) -> web.Response:
         node = self._node
