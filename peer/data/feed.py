@@ -15,6 +15,8 @@ from peer.learners.rows import Rows
 # The head, which is held in memory, ends at whichever of these comes first.
 HEAD_PIECES = 32
 HEAD_ROWS = 20_000
+# A pipe cannot be read twice, so the head of one that looks sorted goes on, to about 50 MB.
+PIPE_HEAD_PIECES = 160
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def open_feed(
         for piece in pieces:
             survey.add(piece)
             head.append(piece)
-            if len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS:
+            enough = survey.settled or is_file(source.path) or len(head) >= PIPE_HEAD_PIECES
+            if enough and (len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS):
                 complete = False
                 break
         if not complete and not survey.settled and is_file(source.path):

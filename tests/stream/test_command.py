@@ -48,6 +48,11 @@ def test_a_pipe_gives_the_files_result(train):
     assert "Test-then-train error: 0.0" in run("stream", train).stdout
 
 
+def test_a_sorted_pipe_shows_its_second_class_late(train):
+    lines = sorted(train.read_text().splitlines(True) * 15, key=lambda line: line[-3:])
+    assert report("-", "--test", train, stdin="".join(lines))["error"] < 0.05
+
+
 def test_inertia_and_rmse_add_up_over_a_long_test_file(tmp_path):
     x, _ = plain.blobs(1000)
     data, saved = plain.write_csv(tmp_path / "blobs.csv", *x.T), tmp_path / "model.json"
