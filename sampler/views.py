@@ -25,6 +25,11 @@ PROBE_SHARE = 0.06
 # The chance that a new loss displaces an older one: low, so that packet loss cannot flush them.
 DISPLACE_CHANCE = 1 / 16
 
+# Two nodes that have just swapped have the same view, so in a large network partners drawn from
+# the current view come in cliques, and whatever travels with the exchanges mixes badly. A node with
+# a full view therefore draws this many partners ahead, and takes them in random order.
+DRAWN_AHEAD = 8
+
 _AGE_BITS = 8
 _TIE_BITS = 15
 _EMPTY = np.iinfo(np.int64).max
@@ -44,6 +49,7 @@ class Views:
         self._ages: Ages = np.full((count, size), MAX_AGE, np.uint8)
         self._awaited: Ids = np.full(count, NOBODY)
         self._lost: Ids = np.full((count, LOST_PEERS), NOBODY)
+        self._drawn: Ids = np.full((count, DRAWN_AHEAD), NOBODY)
         self._rng = rng
         # An honest view holds few young entries, since each takes an exchange to make. Holding
         # received ages to that profile keeps a view stuffed with fresh entries from winning.
@@ -65,7 +71,8 @@ class Views:
 
     def known(self) -> Ids:
         """Every id that these nodes may yet send to."""
-        ids = np.unique(np.concatenate([self.entries, self._lost, self._awaited], axis=None))
+        held = [self.entries, self._drawn, self._lost, self._awaited]
+        ids = np.unique(np.concatenate(held, axis=None))
         return ids[ids != NOBODY]
 
     def introduce(self, nodes: Ids, peers: Ids) -> None:
@@ -74,6 +81,7 @@ class Views:
 
     def forget(self, ids: Ids) -> None:
         """Take peers out of every view. They return when they are heard of again."""
+        self._drawn[np.isin(self._drawn, ids)] = NOBODY
         gone = np.isin(self.entries, ids)
         self.entries[gone] = NOBODY
         nodes = np.flatnonzero(gone.any(axis=1))
@@ -93,8 +101,12 @@ class Views:
         if not live.all():
             self.entries[nodes] = np.where(live, self.entries[nodes], NOBODY)
 
-        place, probe = self._rng.random((2, len(nodes)))
-        targets = self.entries[nodes, (place * filled).astype(np.intp)]
+        place, turn, probe = self._rng.random((3, len(nodes)))
+        drawn = self.entries[nodes, (place * filled).astype(np.intp)]
+        turns = (turn * DRAWN_AHEAD).astype(np.intp)
+        due = self._drawn[nodes, turns]
+        self._drawn[nodes, turns] = drawn
+        targets = np.where((filled == self.size) & (due != NOBODY), due, drawn)
         probing = np.flatnonzero((probe < PROBE_SHARE) | (filled == 0))
         if len(probing):
             lost = self._pick_lost(nodes[probing])

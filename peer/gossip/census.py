@@ -70,7 +70,7 @@ class Census:
         self._calm[nodes] = (self._calm[nodes] + 1) * ~grown
         self._waited[nodes] += 1
 
-        crowded = np.diff(holdings.bounds[[nodes, nodes + 1]], axis=0)[0] >= CROWD
+        crowded = holdings.sizes(nodes) >= CROWD
         findings = [
             finding
             for node in nodes[crowded].tolist()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from peer.gossip.census import Census, Finding
+from peer.gossip.census import CROWD, Census, Finding
 from peer.gossip.queues import Queues
 from peer.learners.base import Learner, Models, assign, select
 from peer.learners.batch import Batch
@@ -57,6 +57,7 @@ class Nodes:
         self._blank = learner.blank(1)
         self._queues = Queues(learner, self.count, queue, queue_stride)
         self._doubts = np.zeros(self.count, np.uint8)
+        self._heard = np.full(self.count, not learner.needs_census)
         self._use_secret(rng.bytes(32))
         if not learner.needs_census:
             for nodes in np.array_split(np.arange(self.count), -(-self.count // 4096)):
@@ -64,11 +65,11 @@ class Nodes:
 
     @cached_property
     def layouts(self) -> Mapping[str, Mapping[str, Field]]:
-        """The views' messages, models, and the walks of the census."""
+        """The views' messages, models, requests for one, and the walks of the census."""
         nobody = np.zeros(1, np.int64)
         sent = self.learner.outgoing(self.learner.blank(1), nobody, nobody, self._masks)
         model = {name: Field(array.dtype, array.shape[1:]) for name, array in sent.items()}
-        return {**self.views.layouts, "model": model, "census": self._census.layout}
+        return {**self.views.layouts, "model": model, "ask": {}, "census": self._census.layout}
 
     @property
     def ages(self) -> Array:
@@ -88,22 +89,34 @@ class Nodes:
         return self._queues.of(node)
 
     def tick(self, nodes: Ids) -> list[Messages]:
-        """Each node opens a view exchange, and sends its partner its current model."""
-        waiting = nodes[~self.started[nodes]]
-        walks = self._settle(*self._census.tick(waiting, self.holdings)) if len(waiting) else []
+        """Each node opens a view exchange, and sends its partner its current model.
+
+        A node that has yet to take in another's model, or doubts its own, asks for one instead.
+        """
+        walks = [] if self._heard[nodes].all() else self._work_alone(nodes[~self._heard[nodes]])
         exchanges = self.views.tick(nodes)
-        models = [m for e in exchanges for m in self._send(e.senders, e.receivers)]
-        return exchanges + models + walks
+        if not exchanges:
+            return walks
+        senders, partners = exchanges[0].senders, exchanges[0].receivers
+        sure = self._heard[senders] & (self._doubts[senders] == 0)
+        if sure.all():
+            return exchanges + self._send(senders, partners) + walks
+        asks = Messages("ask", senders[~sure], partners[~sure], {})
+        return [*exchanges, *self._send(senders[sure], partners[sure]), asks, *walks]
 
     def deliver(self, messages: Messages) -> list[Messages]:
         """Hand messages to their receivers, and return those that follow at once."""
         match messages.kind:
             case "model":
                 for wave in messages.waves():
-                    self._receive(wave.receivers, self.learner.incoming(dict(wave.body)))
+                    received = self.learner.incoming(dict(wave.body))
+                    self._heard[self._receive(wave.receivers, received)] = True
                 return []
+            case "ask":
+                return self._send(messages.receivers, messages.senders)
             case "census":
-                return self._count(messages)
+                walks = messages[~self.started[messages.receivers]]  # Others are needed no more.
+                return self._settle(*self._census.deliver(walks, self.holdings))
             case _:
                 return self.views.deliver(messages)
 
@@ -125,6 +138,7 @@ class Nodes:
         return {
             "secret": self._secret,
             "started": self.started,
+            "heard": self._heard,
             "pushed": self._queues.pushed,
             **{f"model.{name}": array for name, array in self.models.items()},
             **{f"queue.{name}": array for name, array in self._queues.rings.items()},
@@ -145,8 +159,8 @@ class Nodes:
         sent = self.learner.outgoing(select(self.models, nodes), nodes, targets, self._masks)
         return [Messages("model", nodes, targets, sent)]
 
-    def _receive(self, nodes: Ids, received: Models) -> None:
-        """One model for each of these distinct nodes."""
+    def _receive(self, nodes: Ids, received: Models) -> Ids:
+        """One model for each of these distinct nodes. Returns the nodes that took theirs."""
         learner = self.learner
         sound = learner.sound(received)
         if not sound.all():
@@ -166,13 +180,14 @@ class Nodes:
         else:
             self._doubts[nodes] = 0
         if not len(nodes):
-            return
+            return nodes
 
         self._note_agreement(own, received)
         if afresh.any():
             assign(own, afresh, self._blank | select(received, afresh))
         learner.absorb(own, received)
         self._improve(nodes, own, afresh)
+        return nodes
 
     def _begin(self, nodes: Ids, models: Models) -> None:
         """Start these nodes on first models, as if they had received them."""
@@ -191,13 +206,13 @@ class Nodes:
         if cosine == cosine:
             self.agreement += AGREEMENT_RATE * (min(max(float(cosine), 0), 1) - self.agreement)
 
-    def _count(self, walks: Messages) -> list[Messages]:
-        """A walk that meets a model is not needed: its origin is sent that model."""
-        late = self.started[walks.receivers]
-        nodes, origins = walks.receivers[late], walks.body["peers"][late, 0]
-        others = (origins != nodes) & (origins >= 0)
-        models = self._send(nodes[others], origins[others])
-        return models + self._settle(*self._census.deliver(walks[~late], self.holdings))
+    def _work_alone(self, nodes: Ids) -> list[Messages]:
+        """Before a first model arrives: take a census and, given a crowd of rows, learn them."""
+        started = self.started[nodes]
+        learning = nodes[started & (self.holdings.sizes(nodes) >= CROWD)]
+        for own in self._send(learning, learning):
+            self._receive(learning, self.learner.incoming(dict(own.body)))
+        return self._settle(*self._census.tick(nodes[~started], self.holdings))
 
     def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:
         if findings:

@@ -24,8 +24,7 @@ class Batch:
     @staticmethod
     def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator) -> "Batch":
         """The rows of these nodes."""
-        starts = holdings.bounds[nodes]
-        held = holdings.bounds[nodes + 1] - starts
+        starts, held = holdings.bounds[nodes], holdings.sizes(nodes)
         if (held == 1).all():
             return Batch(holdings.rows[starts], held, held, one_each=True)
         counts = np.minimum(held, MAX_BATCH_ROWS)

@@ -19,14 +19,14 @@ from peer.learners.rows import Array, Rows
 
 
 class P:
-    dense = 1.0
+    dense = 0.4
     sparse = 5.0
     bias = 1.0
-    fr = 3.0
-    fr0 = 6.0
+    fr = 2.0
+    fr0 = 4.0
     frmin = 0.02
-    half = 50.0
-    shalf = 200.0
+    half = 1e3
+    shalf = 1e3
     floor = 0.1
     decay = 1e-4
     sdecay = 1e-5
@@ -89,18 +89,18 @@ class Linear(Learner):
         pull = self.pull(batch.scores(weights, x), self.target(z, batch.rows.y))
         pull *= batch.repeat(weight)[:, None]
 
-        exposure = self._exposure(pull, batch)
+        # The step comes first, so that the node's own rows reach the weights only once averaged.
         friction = np.maximum(P.fr / (models["age"] + P.fr0), P.frmin)
+        steps = self._steps(models["age"])
+        self._sized(weights, 1 - steps * np.float32([P.decay, P.sdecay]) / friction[:, None])
+        weights += self._sized(velocity.copy(), steps)
         velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
-        velocity += self._sized(masks.fresh(velocity.shape), P.fresh * exposure)
+
+        exposure = self._exposure(pull, batch)
+        if P.fresh: velocity += self._sized(masks.fresh(velocity.shape), P.fresh * exposure)
         models["exposure"] *= 0.5
         models["exposure"] += exposure
-
-        steps = self._steps(models["age"])
-        step = self._sized(velocity.copy(), steps)
-        self._sized(weights, 1 - steps * np.float32([P.decay, P.sdecay]) / friction[:, None])
-        weights += step
         np.minimum(models["age"] + 1, MAX_AGE, out=models["age"])
 
     def absorb(self, own: Models, received: Models) -> None:
@@ -121,7 +121,7 @@ class Linear(Learner):
         noise = masks.between(senders, receivers, (2, size + columns))
         for_velocity, for_weights = (noise[:, i, :size].reshape(weights.shape) for i in (0, 1))
         models["velocity"] += self._sized(for_velocity, P.sticky * exposure)
-        weights += self._sized(for_weights, 2 * P.sticky_w * exposure * self._steps(models["age"]))
+        weights += self._sized(for_weights, P.sticky_w * exposure * self._steps(models["age"]))
         scaling.hide(models, noise[:, :, size:], models["held"])
         sent = super().outgoing(models, senders, receivers, masks)
         return sent | {name: _narrow(sent[name]) for name in ("weights", "velocity")}

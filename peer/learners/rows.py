@@ -138,5 +138,9 @@ class Holdings:
     def __len__(self) -> int:
         return len(self.bounds) - 1
 
+    def sizes(self, nodes: Array) -> Array:
+        """How many rows each of these nodes has."""
+        return self.bounds[nodes + 1] - self.bounds[nodes]
+
     def __getitem__(self, node: int) -> Rows:
         return self.rows[self.bounds[node] : self.bounds[node + 1]]
