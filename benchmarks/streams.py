@@ -132,22 +132,26 @@ def kmeans(orders: dict, test_x: np.ndarray) -> Iterator[Figure]:
 
 
 def two_ranks(x: np.ndarray, y: np.ndarray, folder: Path) -> Iterator[Figure]:
-    """The speed that the command reports: reading and learning, but not start-up."""
+    """The speed that the command reports: reading and learning, but not start-up.
+
+    A rank keeps to one core. Without mpiexec, the command parses on the other cores too.
+    """
     csv = folder / "large.csv"
     repeat(csv_of(x, y), RANKS_ROWS, csv)
     options = "--learner", "kmeans", "--k", CENTROIDS, "--window", 1000, "--ignore", x.shape[1] + 1
-    two, one = (
+    two, one, alone = (
         max(stream(csv, *options, ranks=ranks)["rows_per_second"] for _ in range(2))
-        for ranks in (2, 1)
+        for ranks in (2, 1, None)
     )
     case = f"k-means from a CSV of {RANKS_ROWS:,} rows, windows of 1,000, 2 ranks"
     yield Figure(case, "rows per second", two, "1 rank", one)
+    yield Figure(case, "rows per second", two, "no mpiexec", alone)
 
 
-def stream(*arguments: object, ranks: int = 1) -> dict:
-    """Run the command and return its JSON."""
+def stream(*arguments: object, ranks: int | None = None) -> dict:
+    """Run the command, under mpiexec if given ranks, and return its JSON."""
     mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
-    launcher = [mpiexec, "-n", ranks] if ranks > 1 else []
+    launcher = [mpiexec, "-n", ranks] if ranks else []
     words = [*launcher, sys.executable, "-m", "peer", "stream", *arguments, "--json"]
     return json.loads(subprocess.run(list(map(str, words)), check=True, capture_output=True).stdout)
 

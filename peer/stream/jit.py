@@ -35,5 +35,5 @@ def kernel(function: F) -> F:
 
 def inline(function: F) -> F:
     """A part of a kernel. It must be in the kernel's file, as the cache watches only that."""
-    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(F, numba.njit(**options)(function))

@@ -57,8 +57,11 @@ class KMeans(Method):
         after_seeds = windows.fresh[0] - self._seen + self._seeds
         self._seen += windows.stops[-1] - windows.fresh[0]
         starts = np.minimum(np.maximum(windows.starts, after_seeds), windows.stops)
-        order = spans(starts.repeat(self._passes), (windows.stops - starts).repeat(self._passes))
-        self._add(windows.rows, order)
+        # Passes over a lone window go one by one: it may be too long to list them all.
+        repeats = self._passes if len(windows) > 1 else 1
+        order = spans(starts.repeat(repeats), (windows.stops - starts).repeat(repeats))
+        for _ in range(self._passes // repeats):
+            self._add(windows.rows, order)
 
     def agree(self, active: bool) -> None:
         """Add up what the workers have added, so that no row counts twice, and pool the new."""

@@ -200,7 +200,9 @@ def join(
             s.distances[0, c] = costs[c] if c >= start else math.inf
         c = _least(s, 0, used)
         bound = costs[c]
-        other = _find_partners(s, c, np.int64(1), start, used, scratch)
+        other = _find_partners(
+            s, c, min(1, used), start, used, scratch
+        )  # A literal 1 compiles twice.
         cost = costs[c]
         if cost <= bound:
             for j in range(len(s.sums)):

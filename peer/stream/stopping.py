@@ -52,25 +52,21 @@ class _WholeLines(io.RawIOBase):
 
 @contextmanager
 def signals_end_input() -> Iterator[None]:
-    """Within this, the first such signal ends standard input. A second acts as usual."""
+    """Within this, those signals end standard input and not the process."""
     stdin = sys.stdin
     lines = _WholeLines(stdin.buffer)
 
     def stop(*_: object) -> None:
-        restore_handlers()
         lines.stopped = True
         os.set_blocking(stdin.fileno(), False)  # A read that was waiting starts again, and returns.
-
-    def restore_handlers() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
 
     usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     sys.stdin = io.TextIOWrapper(io.BufferedReader(lines))
     try:
         yield
     finally:
-        restore_handlers()
+        for number, handler in usual.items():
+            signal.signal(number, handler)
         sys.stdin = stdin
         if lines.stopped:
             os.set_blocking(stdin.fileno(), True)

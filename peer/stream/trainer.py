@@ -21,6 +21,9 @@ from peer.stream.windows import Windows
 # Enough rows to find each column's middle.
 HEAD_ROWS = 256
 
+# Progress and Ctrl-C wait while a kernel runs, so it gets windows of about so many steps in all.
+STEPS_AT_ONCE = 1 << 18
+
 
 @dataclass(frozen=True)
 class Report:
@@ -52,6 +55,7 @@ class Trainer:
     def __init__(self, config: Config, share: Share, settings: Settings, team: Team) -> None:
         self._config, self._share, self._team = config, share, team
         self._sync_every = settings.sync_every
+        self._most_turns = STEPS_AT_ONCE // (settings.window * settings.passes) + 1
         self._window = settings.new_window()
         self._queue = deque[Windows]()
         self._ended = self._active = False
@@ -87,7 +91,7 @@ class Trainer:
                 if wanted:
                     self._push(chunk)
             elif counts := [count for count, _, _ in states if count]:
-                self._take_turns(min(counts))
+                self._take_turns(min(*counts, self._most_turns))
                 yield sum(rows for _, _, rows in states)
             else:
                 return
