@@ -9,7 +9,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf --one-file-system "$scratch"' EXIT
 
 need() { # need COMMAND PACKAGE
-    command -v "$1" >/dev/null && return
+    type -P "$1" >/dev/null && return
     apt-get -o DPkg::Lock::Timeout=600 -qq update
     apt-get -o DPkg::Lock::Timeout=600 -qq install --no-install-recommends "$2"
 }
@@ -40,6 +40,8 @@ provide() { # provide STAGE IMAGE: the real image if it can be had, or else our 
 }
 
 need curl curl
+need openssl openssl
+need kill procps
 need systemd-analyze systemd
 [ -x "$tools/bin/kube-apiserver" ] ||
     micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
