@@ -1,7 +1,7 @@
 """Authenticated encryption under a cluster's keys.
 
-A sealed message is "GL", the version, a random salt, a key check, and AES-256-GCM's output.
-Each message has its own AES key, derived from the salt: random nonces under one shared key
+A sealed message is "GL", the version, a random salt, a key check, and ChaCha20-Poly1305's output.
+Each message has its own key, derived from the salt: random nonces under one shared key
 would be safe for only 2**32 messages, which a large cluster sends in days.
 """
 
@@ -9,8 +9,10 @@ import hmac
 import os
 from collections.abc import Sequence
 
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+# libsodium, because the `cryptography` package would add 5 MB to every node.
+from nacl.bindings import crypto_aead_chacha20poly1305_ietf_decrypt as decrypt
+from nacl.bindings import crypto_aead_chacha20poly1305_ietf_encrypt as encrypt
+from nacl.exceptions import CryptoError
 
 from sampler.refusals import Reason, Refused
 
@@ -20,7 +22,7 @@ KEY_BYTES = 32
 _MAGIC = b"GL"
 _PREFIX = _MAGIC + bytes([VERSION])
 _SALTED_BYTES = len(_PREFIX) + 24
-_CHECK_BYTES = 16
+_CHECK_BYTES = _TAG_BYTES = 16
 _NONCE = bytes(12)
 HEADER_BYTES = _SALTED_BYTES + _CHECK_BYTES
 
@@ -37,7 +39,7 @@ class Keyring:
         """Encrypt and authenticate."""
         salted = _PREFIX + os.urandom(_SALTED_BYTES - len(_PREFIX))
         secret, check = _derive(self.keys[0], salted)
-        return salted + check + AESGCM(secret).encrypt(_NONCE, plain, None)
+        return salted + check + encrypt(plain, None, _NONCE, secret)
 
     def recognise(self, header: bytes) -> bytes:
         """The message's own key, from its first HEADER_BYTES alone.
@@ -56,10 +58,12 @@ class Keyring:
 
     def open(self, sealed: bytes) -> bytes:
         """Verify and decrypt, or raise Refused."""
-        cipher = AESGCM(self.recognise(sealed))
+        secret = self.recognise(sealed)
+        if len(sealed) < HEADER_BYTES + _TAG_BYTES:
+            raise Refused(Reason.MALFORMED)
         try:
-            return cipher.decrypt(_NONCE, memoryview(sealed)[HEADER_BYTES:], None)
-        except InvalidTag:
+            return decrypt(sealed[HEADER_BYTES:], None, _NONCE, secret)
+        except CryptoError:
             raise Refused(Reason.MALFORMED) from None
 
 

@@ -1,7 +1,7 @@
 import hmac
 
 import pytest
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from nacl.bindings import crypto_aead_chacha20poly1305_ietf_decrypt as decrypt
 
 from sampler.refusals import Reason, Refused
 from sampler.sealing import Keyring
@@ -18,7 +18,7 @@ def test_the_format_is_the_documented_one():
     sealed = Keyring([KEY]).seal(b"secret")
     digest = hmac.digest(KEY, sealed[:27], "sha512")
     assert (sealed[:3], sealed[27:43]) == (b"GL\x01", digest[32:48])
-    assert AESGCM(digest[:32]).decrypt(bytes(12), sealed[43:], None) == b"secret"
+    assert decrypt(sealed[43:], None, bytes(12), digest[:32]) == b"secret"
 
 
 def test_equal_messages_are_sealed_differently():
