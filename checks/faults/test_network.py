@@ -14,10 +14,11 @@ GROUPS = (60_001, 60_002)
 
 
 def filter_packets(*arriving):
+    marking = "".join(f"meta skgid {group} meta mark set {group}; " for group in GROUPS)
     rules = f"""
         flush ruleset
         table inet faults {{
-            chain out {{ type filter hook output priority 0; meta mark set meta skgid; }}
+            chain out {{ type filter hook output priority 0; {marking} }}
             chain in {{ type filter hook input priority 0; {"".join(f"{r}; " for r in arriving)} }}
         }}"""
     subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)

@@ -113,6 +113,7 @@ class Node:
             "id": self.id,
             "cluster": self.config.name,
             "learner": self.config.learner,
+            "schema": self.config.fingerprint.hex(),
             "generation": self.config.generation,
             "address": str(self.service.address),
             "keys": [fingerprint(key) for key in self._keys],

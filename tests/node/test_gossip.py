@@ -1,5 +1,6 @@
 """Nodes in this process, talking over real sockets."""
 
+import asyncio
 import shutil
 
 import pytest
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from peer.cli import gossiplearn
 from peer.data import read_keys
 from sampler.sealing import fingerprint
+from tests.manual import example
 from tests.waiting import until
 
 
@@ -120,3 +122,17 @@ async def test_health_follows_the_timer(start, ask):
     with pytest.raises(ZeroDivisionError):
         await node.wait()
     assert (await ask(node, "/healthz"))[0] == 503
+
+
+async def test_the_protocol_pages_example_greets_a_node(start, folder):
+    first = await start(0, period=60)
+    second = await start(1, first, period=60)
+    await until(first.peers)
+    names = {}
+    exec(example("protocol.md"), names)
+    status, [key] = first.status(), read_keys(folder / "cluster.key")
+    identity = status["cluster"], bytes.fromhex(status["schema"])
+    own = "127.0.0.1:1"  # A closed port, in case the node calls back.
+    found = await asyncio.to_thread(names["greet"], status["address"], own, key, *identity)
+    assert found == [status["address"], str(second.service.address)]
+    assert own in first.peers()

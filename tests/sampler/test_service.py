@@ -1,7 +1,6 @@
 import asyncio
 import re
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from sampler.refusals import Refused
 from sampler.service import Service
 from sampler.views import Views
 from sampler.wire import Membership
+from tests.manual import example
 from tests.sampler.fakes import KEY, OTHER_KEY, Network, Tally
 from tests.waiting import until
 
@@ -178,6 +178,5 @@ async def test_a_crashed_loop_is_not_silent(start, caplog):
 
 
 def test_the_manuals_example_runs(capsys):
-    page = (Path(__file__).parents[2] / "docs/sampler.md").read_text()
-    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    exec(example("sampler.md"), {})
     assert re.fullmatch(r"127\.0\.0\.1:\d+\n", capsys.readouterr().out)
