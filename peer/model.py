@@ -94,8 +94,7 @@ class Model:
             return rows
         if isinstance(X, str | dict):
             raise InputError("X must be a list of rows: put one row in a list of its own")
-        xs = X.tolist() if isinstance(X, np.ndarray) else list(X)
-        return schema.encode([[x] if isinstance(x, str) else x for x in xs])
+        return schema.encode(X.tolist() if isinstance(X, np.ndarray) else list(X))
 
     def dumps(self) -> bytes:
         """The model as a JSON document."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from peer.data.columns import HASHED, Column, Kind
+from peer.data.columns import HASHED, MAX_COLUMNS, Column, Kind
 from peer.data.files import read_text
 from peer.data.labels import MAX_CLASSES, Label, label_key, listing
 from peer.data.schema import Schema
@@ -21,7 +21,6 @@ from peer.learners.rows import MAX_MAGNITUDE, Shape
 
 VERSION = 1
 DEFAULT_HASH_WIDTH = 4096
-MAX_COLUMNS = 20_000
 MAX_HASH_WIDTH = 1 << 20
 MAX_CLUSTERS = 100_000
 MAX_WEIGHTS = 1 << 24  # Of one model: 64 MB as 32-bit floats, and it travels every period.

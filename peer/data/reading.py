@@ -52,8 +52,11 @@ def open_table(
 
 def _format_of(name: str, head: bytes, names: Collection[str], schema: Schema | None) -> Format:
     lines = [line for line in map(bytes.strip, head.split(b"\n")) if line]
-    lines = [line for line in lines if not line.startswith((b"#", b"//", b"```"))][:_HEAD_LINES]
-    if not lines or (lines[0].startswith((b'{"', b"{ ", b"[{")) or lines[0] in (b"{", b"[")):
+    if not lines:
+        return JsonLines(name, head)  # Any format would find no rows.
+    lines = [line for line in lines if not line.startswith((b"#", b"//", b"```"))] or lines
+    lines = lines[:_HEAD_LINES]
+    if lines[0].startswith((b'{"', b"{ ", b"[{")) or lines[0] in (b"{", b"["):
         return JsonLines(name, head)
     if looks_like_svmlight(lines):
         return Svmlight(name)

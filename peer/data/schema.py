@@ -154,6 +154,8 @@ class Schema:
                 if column.name in row:
                     row[column.name] = value
             return list(row.values())
+        if len(blank) == 1 and isinstance(x, str | int | float):
+            return [x]
         if not isinstance(x, list | tuple):
             raise ValueError(f"x must be a list or an object, not {show(x)}")
         if len(x) == len(blank):

@@ -18,11 +18,11 @@ class Coded:
     A million cells of ten categories are then ten conversions, and an ignored column is none.
     """
 
-    def __init__(self, code: Callable[[], tuple[list[Any], Array]]) -> None:
+    def __init__(self, code: Callable[[], tuple[Sequence[Any], Array | None]]) -> None:
         self._code = code
 
     @cached_property
-    def parts(self) -> tuple[list[Any], Array]:
+    def parts(self) -> tuple[Sequence[Any], Array | None]:
         """The distinct values, and each row's index into them."""
         return self._code()
 

@@ -31,6 +31,7 @@ _SHORT_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+)?([eE][-+]?\d\d?)?")
 _LONGEST_VALUE = 64  # No number or date is longer, and so no pattern ever runs on a long text.
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NAIVE_EPOCH, _DAY = _EPOCH.replace(tzinfo=None), timedelta(1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _DATE = re.compile(
     r"(\d{1,4}|[a-z]{3,9})([-/. ]) ?(\d{1,2}|[a-z]{3,9}),?\2 ?(\d{4}|\d\d?)"
@@ -149,7 +150,7 @@ def to_days(value: Any, day_first: bool | None = None) -> float:
         moment = datetime.fromisoformat(value.strip())
     except ValueError:
         moment = _local_date(fold(value), day_first)
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds() / 86400
+    return (moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)) / _DAY
 
 
 def from_days(days: float) -> str:

@@ -75,7 +75,9 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, write, content):
         (b"PK\x03\x04....", "save the table as CSV"),
         ("size,weight,kind\n", "has no rows"),
         ("", "has no rows"),
+        ("1," * 30_000 + "a\n", "more than the limit of 20,000"),
     ],
+    ids=lambda value: value[-20:] if isinstance(value, str) else "bytes",
 )
 def test_a_fault_is_named(read, content, message):
     with pytest.raises(InputError, match=message):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from peer.data.table import Cells, Coded
+from peer.data.table import Cells, Coded, distinct
 from peer.data.values import is_gap
 from peer.learners.rows import Array
 
@@ -28,6 +28,8 @@ def cells_of(series: pl.Series, numeric: bool) -> Cells:
         return series.cast(pl.Float64).to_numpy()
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         return Coded(partial(_code, series.cast(pl.String)))
+    if series.dtype.is_integer() and not series.null_count():
+        return Coded(partial(distinct, series.to_numpy()))
     return series.to_list()
 
 

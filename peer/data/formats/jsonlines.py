@@ -7,8 +7,7 @@ from typing import Any
 
 import orjson
 
-from peer.data.columns import entries_of
-from peer.data.config import MAX_COLUMNS
+from peer.data.columns import MAX_COLUMNS, entries_of
 from peer.data.files import Piece
 from peer.data.formats.base import Format
 from peer.data.schema import Schema

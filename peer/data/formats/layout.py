@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
 
-from peer.data.columns import Kind
+from peer.data.columns import MAX_COLUMNS, Kind
 from peer.data.formats.base import made_up_name
 from peer.data.formats.fields import Record, records_of, split
 from peer.data.labels import label_key, rough
 from peer.data.schema import Schema
 from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, readings, tidy, to_text
+from peer.errors import InputError
 
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # A tie goes to the earlier: decimal commas come with semicolons.
@@ -45,6 +46,8 @@ def find_layout(lines: Sequence[str], names: Collection[str], schema: Schema | N
         separator, records, width = NO_SEPARATOR, _sample(lines, NO_SEPARATOR), 1
     if not records:
         return Layout(separator, width, None, 0, 0, 0, None)
+    if width > MAX_COLUMNS:
+        raise InputError(f"the file has {width:,} columns, more than the limit of {MAX_COLUMNS:,}")
     titles = _count_titles(records, width, is_header)
     rows = [fields for _, fields in records[titles:]]
     body = [fields for fields in rows[1:] if len(fields) == width]
@@ -157,7 +160,7 @@ def _is_header(
     numbers = [int(field) for field in first if field.strip().isdecimal() and len(field) < 6]
     counting = len(numbers) >= 3 and all(b == a + 1 for a, b in pairwise(numbers))
     votes = 0.5 * (counting and guess and len(numbers) > 3 and not 0 < numbers[0] < 1900)
-    for place, field in enumerate(first):
+    for place, field in list(enumerate(first))[-_SAMPLE:]:
         below = [fields[place].strip() for fields in body[:50] if not is_gap(fields[place])]
         if is_gap(field) or not below or (counting and field.strip().isdecimal()):
             continue
@@ -185,7 +188,7 @@ def _decimal_mark(lines: Sequence[str], body: Sequence[list[str]], separator: st
     """The mark of the numbers that can be read in one way only, else the separator's usual one."""
     marks = Counter[str]()
     for fields in body:
-        for field in fields:
+        for field in fields[:_SAMPLE]:
             if "," in field or (separator != "," and "." in field):
                 found = readings(field)
                 marks.update(found.keys() if len(found) == 1 else ())

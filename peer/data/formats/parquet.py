@@ -13,6 +13,7 @@ from peer.data.table import Table
 from peer.errors import InputError
 
 _BATCH_CELLS = 1 << 20
+_FIRST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,11 @@ class Parquet(Columnar):
         first_row, size = 1, max(_BATCH_CELLS // max(self.width, 1), 1)
         with self._reading():
             for frame in pl.scan_parquet(file).collect_batches(chunk_size=size):
-                yield Batch(frame, first_row)
-                first_row += frame.height
+                # Inference looks at each value of the first piece, so that one is kept small.
+                parts = [frame[:_FIRST_ROWS], frame[_FIRST_ROWS:]] if first_row == 1 else [frame]
+                for part in parts:
+                    yield Batch(part, first_row)
+                    first_row += part.height
 
     def table(self, piece: Batch, numeric: Collection[int] = ()) -> Table:
         columns = [cells_of(series, i in numeric) for i, series in enumerate(piece.frame)]
