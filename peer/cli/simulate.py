@@ -1,0 +1,147 @@
+"""`gossiplearn simulate`: the daemon's nodes on a virtual network."""
+
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+import click
+import orjson
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.table import Table
+
+from peer.cli import options as shared
+from peer.errors import InputError
+from peer.simulation import plot
+from peer.simulation.experiment import Experiment, Point, Result
+from peer.simulation.scenario import SCENARIOS, Scenario
+
+OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+HEADINGS = {"central_pegasos_error": "central\nPegasos", "connectivity": "overlay"}
+
+
+@click.command("simulate")
+@click.argument("data")
+@shared.data_options
+@shared.learner_options
+@shared.deal_options
+@click.option(
+    "--cycles",
+    type=click.IntRange(1),
+    default=100,
+    metavar="N",
+    show_default=True,
+    help="In a cycle, each online node sends one model.",
+)
+@click.option(
+    "--eval-every",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Measure every N cycles, and after the last.  [default: 20 times in all]",
+)
+@click.option(
+    "--scenario",
+    type=click.Choice(list(SCENARIOS)),
+    default="none",
+    show_default=True,
+    help="The paper's faults. The next five options adjust them.",
+)
+@click.option("--drop", type=float, metavar="P", help="The chance of losing a message.")
+@click.option(
+    "--delay", type=(float, float), metavar="MIN MAX", help="The cycles that a message takes."
+)
+@click.option("--online", type=float, metavar="SHARE", help="The share of nodes online.")
+@click.option("--session", type=float, metavar="CYCLES", help="The median time online.")
+@click.option(
+    "--partition",
+    type=(int, int),
+    metavar="FROM UNTIL",
+    help="Cut the network in halves between these cycles.",
+)
+@shared.epsilon_option
+@click.option("--csv", "csv_path", type=OUTPUT, help="Write the curve as CSV.")
+@click.option("--plot", "plot_path", type=OUTPUT, help="Draw the curve, as .png, .svg or .pdf.")
+@shared.json_option
+def command(
+    data: str,
+    cycles: int,
+    eval_every: int | None,
+    scenario: str,
+    csv_path: Path | None,
+    plot_path: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Simulate a network of nodes, by default one for each training row.
+
+    Without --test, a fifth of DATA is held out to measure the error. The same seed gives the same
+    curve.
+    """
+    faults = {field.name: options.pop(field.name) for field in fields(Scenario)}
+    faults = {name: value for name, value in faults.items() if value is not None}
+    dealing = {name: options.pop(name) for name in ("nodes", "rows_per_node", "split")}
+    chosen = replace(SCENARIOS[scenario], **faults)
+    for path in filter(None, (csv_path, plot_path)):
+        _check_output(path, inputs=(data, options["test"]))
+    figure = plot_path and plot.new_figure(plot_path, panels=2)
+
+    dataset = shared.load_dataset(data, **options)
+    experiment = Experiment(
+        dataset, scenario=chosen, epsilon=options["epsilon"], seed=options["seed"], **dealing
+    )
+    loss = experiment.nodes.learner.loss_name
+    result = _run(experiment, cycles, eval_every, loss)
+
+    if as_json:
+        click.echo(orjson.dumps(result.to_dict()))
+    else:
+        Console().print(_table(result))
+    if csv_path:
+        with csv_path.open("w", newline="") as file:
+            result.write_csv(file)
+    if plot_path and figure:
+        plot.draw_run(figure, result.curve, loss)
+        figure.savefig(plot_path)
+
+
+def _check_output(path: Path, inputs: tuple[str | None, ...]) -> None:
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: its folder is missing or closed to you")
+    if path.resolve() in [Path(name).resolve() for name in inputs if name]:
+        raise InputError(f"{path} is an input: write to another file")
+
+
+def _run(experiment: Experiment, cycles: int, eval_every: int | None, loss: str) -> Result:
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=cycles)
+
+        def show(curve: list[Point]) -> None:
+            latest = f"{loss} {curve[-1][loss]:.4g}" if curve else None
+            bar.update(task, advance=1, description=latest)
+
+        return experiment.run(cycles, eval_every, show)
+
+
+def _table(result: Result) -> Table:
+    caption = (
+        f"{result.nodes:,} nodes, {result.train_rows:,} training and {result.test_rows:,} test "
+        f"rows, {result.node_cycles_per_second:,} node-cycles a second"
+    )
+    table = Table(box=box.SIMPLE_HEAD, caption=caption, padding=0)
+    for name in result.curve[0]:
+        table.add_column(HEADINGS.get(name, name.replace("_", "\n")), justify="right")
+    for point in result.curve:
+        table.add_row(*map(_cell, point.values()))
+    return table
+
+
+def _cell(value: float) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return f"{value:.4f}" if abs(value) < 1000 else f"{value:.3e}"

@@ -1,0 +1,126 @@
+"""One run of the simulator, from a dataset to a learning curve."""
+
+import csv
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, TextIO
+
+import numpy as np
+
+from peer.data import Dataset, deal
+from peer.data.privacy import privatise
+from peer.errors import InputError
+from peer.gossip import Nodes
+from peer.learners import Holdings, Task
+from peer.learners.base import select
+from peer.simulation import measures
+from peer.simulation.memory import check_memory
+from peer.simulation.network import Network
+from peer.simulation.scenario import SCENARIOS, Scenario
+
+# Losses are means over this many evenly spread nodes, as in the paper, or all of a smaller network.
+OBSERVED = 100
+DEFAULT_POINTS = 20
+
+Point = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run measured. docs/simulator.md explains the fields of a point."""
+
+    nodes: int
+    train_rows: int
+    test_rows: int
+    cycles: int
+    node_cycles_per_second: float
+    """By the processor's clock, and without the measuring."""
+    curve: list[Point]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return asdict(self)
+
+    def write_csv(self, file: TextIO) -> None:
+        """The curve, with a line for each point."""
+        writer = csv.DictWriter(file, list(self.curve[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self.curve)
+
+
+class Experiment:
+    """A network with the rows dealt out, and the means to measure it."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        *,
+        nodes: int | None = None,
+        rows_per_node: int | None = None,
+        split: str = "random",
+        scenario: Scenario | str = "none",
+        epsilon: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        if isinstance(scenario, str):
+            if scenario not in SCENARIOS:
+                raise InputError(f"there is no scenario {scenario!r}: use {', '.join(SCENARIOS)}")
+            scenario = SCENARIOS[scenario]
+        learner = dataset.config.make_learner()
+        check_memory(learner, nodes or len(dataset.train) // max(rows_per_node or 1, 1), scenario)
+        # Separate streams, so that measuring more often changes nothing that is measured.
+        for_nodes, for_network, for_central, for_privacy = np.random.default_rng(seed).spawn(4)
+        holdings = deal(dataset, nodes, rows_per_node, split, seed)
+        self._central = None
+        if learner.task is Task.CLASSIFY:
+            self._central = measures.CentralPegasos(learner.shape, holdings.rows, for_central)
+        if epsilon is not None:
+            rows = privatise(holdings.rows, dataset.config, epsilon, for_privacy)
+            holdings = Holdings(rows, holdings.bounds)
+
+        stride = -(-len(holdings) // OBSERVED)
+        self.nodes = Nodes(learner, holdings, for_nodes, queue_stride=stride)
+        self.network = Network(self.nodes, scenario, for_network)
+        self._observed = np.arange(0, len(holdings), stride)
+        self._test = dataset.test
+
+    def measure(self) -> Point:
+        """The network as it is now."""
+        nodes, network, loss = self.nodes, self.network, self.nodes.learner.loss_name
+        single, voted = measures.losses(nodes, self._observed, self._test)
+        point = {
+            "cycle": network.cycle,
+            loss: single,
+            f"voted_{loss}": voted,
+            "similarity": measures.similarity(nodes.learner, select(nodes.models, self._observed)),
+            "messages": network.messages,
+            "bytes": network.bytes,
+            "connectivity": measures.connectivity(nodes.views.entries, network.online),
+        }
+        if self._central:
+            point["central_pegasos_error"] = self._central.error_after(network.cycle, self._test)
+        return point
+
+    def run(
+        self,
+        cycles: int = 100,
+        eval_every: int | None = None,
+        on_cycle: Callable[[list[Point]], None] = lambda curve: None,
+    ) -> Result:
+        """Run so many cycles, measuring now and then, and after the last."""
+        if cycles < 1 or (eval_every is not None and eval_every < 1):
+            raise InputError("cycles and eval_every must be at least 1")
+        eval_every = eval_every or max(cycles // DEFAULT_POINTS, 1)
+        curve: list[Point] = []
+        seconds = 0.0
+        for cycle in range(1, cycles + 1):
+            started = time.process_time()
+            self.network.run_cycle()
+            seconds += time.process_time() - started
+            if cycle % eval_every == 0 or cycle == cycles:
+                curve.append(self.measure())
+            on_cycle(curve)
+        count, rows = self.nodes.count, len(self.nodes.holdings.rows)
+        speed = round(count * cycles / max(seconds, 1e-9))
+        return Result(count, rows, len(self._test), cycles, speed, curve)
