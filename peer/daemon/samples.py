@@ -5,6 +5,7 @@ window is full, and then one retires for each sample that is dropped.
 """
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -20,12 +21,15 @@ from peer.stream.windows import Window
 if TYPE_CHECKING:
     from peer.daemon.node import Node
 
+# Much shorter windows follow a drift no better, as models lag more than that anyway, and hide a
+# row among fewer others. benchmarks/live_stream.py measures it.
 DEFAULT_WINDOW = 100
 # What may wait for a model in one process. It bounds memory and the state file.
 MAX_WAITING_ROWS = 100_000
 MAX_WAITING_BYTES = 32 << 20
-# New rows reach the learner at once, but no oftener than this: each time costs a copy of all rows.
-_REFRESH_SECONDS = 0.25
+# New rows reach the learner at once, but no oftener than this, and in no more than this share of
+# the time: each refresh is a copy of all rows.
+_REFRESH_SECONDS, _REFRESH_DUTY = 0.25, 0.1
 
 
 class Overloaded(Exception):
@@ -72,8 +76,9 @@ class Samples:
         while True:
             if not self.waiting:  # Otherwise watch for the model that meets them.
                 await self._changed.wait()
+            began = time.thread_time()
             self.refresh()
-            await asyncio.sleep(pause)
+            await asyncio.sleep(max(pause, (time.thread_time() - began) / _REFRESH_DUTY))
 
     def refresh(self) -> None:
         """Hand the core the rows as they are now, if they have changed."""

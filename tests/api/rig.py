@@ -11,6 +11,7 @@ import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
 from peer.daemon.node import Node
+from sampler.messages import Messages
 
 NUMBERS = 'classes = ["low", "high"]\n[columns]\na = "number"\nb = "number"\n'
 TEXT = 'classes = [0, 1]\n[columns]\ntext = "text"\n'
@@ -71,7 +72,7 @@ class Client:
         """Have a node meet its own model, as it would a peer's."""
         self.node.samples.refresh()
         one = np.array([which])
-        for batch in self.node.nodes._send(one, one):
+        for batch in self.node.nodes.deliver(Messages("ask", one, one, {})):
             self.node.nodes.deliver(batch)
         self.node.samples.refresh()
 

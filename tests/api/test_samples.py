@@ -33,7 +33,9 @@ async def test_a_bad_row_is_named_and_nothing_is_taken(start, bad):
     assert (await client.metrics())["samples_refused_total:invalid"] == 1
 
 
-async def test_an_empty_body_is_a_mistake(client):
+async def test_an_empty_body_or_lost_line_ends_are_explained(client):
+    run_together = lines(labelled(2)).replace(b"\n", b"")
+    assert "--data-binary" in (await client.ask("/samples", run_together, 400))["error"]
     assert "empty" in (await client.ask("/samples", b"\n", 400))["error"]
 
 

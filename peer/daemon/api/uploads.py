@@ -55,6 +55,11 @@ def _rows_in(body: bytes, schema: Schema) -> Rows:
         orjson.loads(body)  # One row may be spread over lines. JSON Lines fail at their second.
         lines = [body]
     except orjson.JSONDecodeError:
+        if _lines(body) == 1 and b'}{"' in body:
+            raise InputError(
+                "the rows have no line ends between them: curl -d drops those, so send a file "
+                "with --data-binary @FILE"
+            ) from None
         check_batch(_lines(body), len(schema.features))
         lines = body.split(b"\n")
     check_row_sizes(lines)
