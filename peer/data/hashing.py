@@ -23,7 +23,8 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 _MARKS = "\u0300-\u036f\u0900-\u0dff"  # Accents and Indic vowel signs, which are parts of words.
 _TOKEN = re.compile(rf"(?:[^\W\d_{UNSPACED}]|[{_MARKS}])+|\d+|\S")
 _ASCII_TOKEN = re.compile(r"[a-z]+|0+|\S")  # The same, and quicker.
-_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
+# Of a number only its length is kept, and a word processor's quotes and dashes are plain ones.
+_PLAIN = str.maketrans("123456789‘’“”–—", "000000000''\"\"--")
 
 
 def slots(hashes: Array, column: str, width: int) -> Array:
@@ -66,7 +67,7 @@ def _token_hashes(value: Any) -> list[int]:
         return []
     text = fold(value if isinstance(value, str) else to_text(value))
     pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
-    tokens = dict.fromkeys(pattern.findall(text.translate(_DIGITS_TO_ZERO)))
+    tokens = dict.fromkeys(pattern.findall(text.translate(_PLAIN)))
     return list(map(crc32, " ".join(tokens).encode(errors="replace").split()))
 
 

@@ -82,6 +82,9 @@ class LabelTally:
         advice = " To predict a number, use --learner regression." * (None not in numbers)
         if count < 2:
             return f"has the one value {listing(self.counts)}, and a classifier needs two."
+        words = [key for key, number in zip(self.counts, numbers, strict=True) if number is None]
+        if len(words) == 1 and count > 2 and (is_gap(words[0]) or self.counts[words[0]] == 1):
+            return f"has {show(words[0])} among numbers: correct or remove the rows that have it."
         fractions = any(number is not None and number % 1 for number in numbers)
         if count > MAX_CLASSES or (count > 10 and (fractions or count > rows / 3)):
             many = f"over {MAX_CLASSES:,}" if count > MAX_CLASSES else count

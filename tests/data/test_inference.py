@@ -71,6 +71,7 @@ def test_labels_come_back_as_written(read, written, classes):
     [
         ([i / 7 for i in ROWS], "too many to be classes.*--learner regression"),
         ([f"hello {i}" for i in ROWS], "--label, such as 'a'"),
+        (["-"] + [5, 6] * 29 + [5], "has '-' among numbers"),
         (["x"] * 60, "has the one value 'x'"),
         (["yes", "no"] * 29 + ["yes.", "no"], "has both 'yes' and 'yes.'"),
     ],

@@ -54,8 +54,8 @@ def test_a_row_is_encoded_as_documented(x):
 
 
 def test_words_in_other_scripts():
-    rows = MIXED.encode([{"note": "Cafe\u0301 नमस्ते 你好"}])
-    tokens = ["café", "नमस्ते", "你", "好"]
+    rows = MIXED.encode([{"note": "Cafe\u0301 नमस्ते 你好’"}])
+    tokens = ["café", "नमस्ते", "你", "好", "'"]
     assert rows.sparse.indices[:-1].tolist() == [slot("note", token) for token in tokens]
 
 
