@@ -18,7 +18,6 @@ Answer = dict[str, Array]
 """Predictions: the first axis of every array picks the row."""
 
 
-T=[.05,.25]
 class Task(Enum):
     """What a learner predicts. The value names its loss."""
 
@@ -52,6 +51,23 @@ def lengths(array: Array) -> Array:
 def per_model(values: Array, like: Array) -> Array:
     """One value a model, in the type and with the axes to multiply `like` by."""
     return values.astype(like.dtype).reshape(-1, *(1,) * (like.ndim - 1))
+
+
+def move(array: Array, target: Array, share: Array) -> None:
+    """Move each model's part of an array, in place, its share of the way to the target."""
+    step = target - array
+    step *= per_model(share, step)
+    array += step
+
+
+def share_of(age: Array, other_age: Array) -> Array:
+    """The weight of a model in an average with another: its share of their ages.
+
+    Between models of about one age, the one that is a few updates ahead gets a bonus. That speeds
+    a network up by a fifth; a larger bonus would leave too little averaging.
+    """
+    even = (age + 1) / (age + other_age + 2)
+    return even + even * (1 - even) * np.minimum(np.maximum((age - other_age) / 5, -1), 1)
 
 
 class Learner(ABC):
@@ -98,19 +114,10 @@ class Learner(ABC):
             assign(own, slice(None), received)
 
     def merge(self, own: Models, received: Models) -> None:
-        """Move `own`, in place, towards `received`, the more so the older that is.
-
-        Among models of about one age, the one that is a few updates ahead gets a bonus. That
-        speeds the network up by a fifth; a larger bonus would leave too little averaging.
-        """
-        ours, theirs = own["age"], received["age"]
-        bonus = np.minimum(np.maximum(T[0] * (theirs - ours), -T[1]), T[1])
-        even = (theirs + 1) / (theirs + ours + 2)
-        share = even + 4 * even * (1 - even) * bonus
+        """Average every field of `received` into `own`, in place."""
+        share = share_of(received["age"], own["age"])
         for name, array in received.items():
-            step = array - own[name]
-            step *= per_model(share, step)
-            own[name] += step
+            move(own[name], array, share)
 
     # Travelling
 

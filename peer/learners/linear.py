@@ -12,7 +12,7 @@ from typing import ClassVar
 import numpy as np
 
 from peer.learners import scaling
-from peer.learners.base import Answer, Learner, Models, Task, lengths, per_model
+from peer.learners.base import Answer, Learner, Models, Task, lengths, move, per_model, share_of
 from peer.learners.batch import Batch, linear_scores
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Rows
@@ -21,36 +21,44 @@ from peer.learners.rows import Array, Rows
 class P:
     dense = 0.4
     sparse = 5.0
-    bias = 1.0
     fr = 2.0
     fr0 = 4.0
-    frmin = 0.02
+    frmin = 0.04
     half = 1e3
     shalf = 1e3
     floor = 0.1
     decay = 1e-4
     sdecay = 1e-5
-    fresh = 1.0
-    sticky = 1.2
-    sticky_w = 1.2
-    smask = 1.0
+    mask = 1.5
+    bias_mask = 2.0
+    decoys = 6
     smooth = 4.0
     smooth_min = 0.1
     width = 1.0
-    nesterov = 0.0
-    radius = 10.0
+    reach = 30.0
+    log = None
     rows_rate = 0.05
 
 
 MAX_AGE = 1e6
-MAX_LENGTH = 1e5
+MAX_LENGTH = 1e6
+MAX_DECOYS = 384
+NARROW = 1024
 
 
 class Linear(Learner):
     """Everything but the loss."""
 
     needs_census = True
-    local = ("served", "receipts", "exposure", "held")
+    local = (
+        "served_weights",
+        "served_mean",
+        "served_log_scale",
+        "receipts",
+        "exposure",
+        "decoys",
+        "held",
+    )
     gain: ClassVar[float] = 1.0
 
     @abstractmethod
@@ -62,14 +70,20 @@ class Linear(Learner):
         return self.signs(y)
 
     def blank(self, count: int) -> Models:
-        shape = (count, self.outputs, self.shape.dense + 1 + self.shape.sparse)
-        columns = self.shape.dense + (self.task is Task.REGRESS)
-        return {
-            **{name: np.zeros(count, np.float32) for name in ("age", "rows", "receipts", "held")},
-            **{name: np.zeros(shape, np.float32) for name in ("weights", "velocity", "served")},
-            "exposure": np.zeros((count, 2), np.float32),
-            **scaling.blank(count, columns),
+        weights = (self.outputs, self.shape.dense + 1 + self.shape.sparse)
+        shapes = dict.fromkeys(("age", "rows", "receipts", "held"), ()) | {
+            "weights": weights,
+            "velocity": weights,
+            "served_weights": weights,
+            "exposure": (2,),
+            "decoys": (MAX_DECOYS * (self.shape.sparse > NARROW),),
         }
+        columns = self.shape.dense + (self.task is Task.REGRESS)
+        return (
+            {name: np.zeros((count, *shape), np.float32) for name, shape in shapes.items()}
+            | scaling.blank(count, columns)
+            | {f"served_{name}": array for name, array in scaling.blank(count, columns).items()}
+        )
 
     def start(self, mean: Array, spread: Array) -> Models:
         return self.blank(len(mean)) | scaling.start(mean, spread)
@@ -96,33 +110,53 @@ class Linear(Learner):
         weights += self._sized(velocity.copy(), steps)
         velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
-
-        exposure = self._exposure(pull, batch)
-        if P.fresh: velocity += self._sized(masks.fresh(velocity.shape), P.fresh * exposure)
-        models["exposure"] *= 0.5
-        models["exposure"] += exposure
         np.minimum(models["age"] + 1, MAX_AGE, out=models["age"])
+
+        exposure = models["exposure"]
+        exposure[:, 1] += exposure[:, 0]
+        exposure[:, 0] *= 1 - friction
+        exposure[:, 0] += batch.mean(np.abs(pull).max(axis=1)) / np.maximum(held, 1)
+        sparse = batch.rows.sparse
+        if models["decoys"].size and len(sparse.values):
+            first = np.minimum(np.cumsum(batch.counts) - batch.counts, len(batch.rows) - 1)
+            n = sparse.lengths[first][:, None]
+            places = np.arange(MAX_DECOYS)
+            at = sparse.bounds[first][:, None] + places % np.maximum(n, 1)
+            models["decoys"][:] = sparse.values.take(at, mode="clip") * (places < P.decoys * n)
 
     def absorb(self, own: Models, received: Models) -> None:
         own["receipts"] += 1
         fade = np.maximum(P.smooth / (own["receipts"] + P.smooth - 1), P.smooth_min)
-        step = received["weights"] - own["served"]
-        step *= per_model(fade, step)
-        own["served"] += step
-        super().absorb(own, received)
-
-    def merge(self, own: Models, received: Models) -> None:
-        rows = np.minimum(received["rows"], 4 * own["rows"] + 1)
-        super().merge(own, scaling.share_known(own, received) | {"rows": rows})
+        move(own["served_weights"], received["weights"], fade)
+        scaling.blend(own["served_mean"], own["served_log_scale"], received, fade)
+        share = share_of(received["age"], own["age"]) if self.merges else np.ones_like(fade)
+        scaling.blend(own["mean"], own["log_scale"], received, share)
+        move(own["rows"], np.minimum(received["rows"], 4 * own["rows"] + 1), share)
+        for name in ("age", "weights", "velocity"):
+            move(own[name], received[name], share)
+        own["exposure"] *= 1 - share[:, None]
 
     def outgoing(self, models: Models, senders: Array, receivers: Array, masks: Masks) -> Models:
-        weights, exposure = models["weights"], models["exposure"]
-        size, columns = math.prod(weights.shape[1:]), models["mean"].shape[1]
-        noise = masks.between(senders, receivers, (2, size + columns))
-        for_velocity, for_weights = (noise[:, i, :size].reshape(weights.shape) for i in (0, 1))
-        models["velocity"] += self._sized(for_velocity, P.sticky * exposure)
-        weights += self._sized(for_weights, P.sticky_w * exposure * self._steps(models["age"]))
-        scaling.hide(models, noise[:, :, size:], models["held"])
+        weights, velocity, exposure = models["weights"], models["velocity"], models["exposure"]
+        decoys = models["decoys"]
+        bias, columns = self.shape.dense, models["mean"].shape[1]
+        width = bias + 1 + (decoys.shape[1] or self.shape.sparse)
+        noise = masks.between(senders, receivers, (self.outputs * width + 2 * columns,))
+        scaling.hide(models, noise[:, self.outputs * width :].reshape(len(noise), 2, columns), models["held"])
+        noise = noise[:, : self.outputs * width].reshape(len(noise), self.outputs, width)
+        if decoys.size:
+            drawn = noise[:, :, bias + 1 :]
+            places = bias + 1 + (drawn.view(np.uint32) >> 2) % np.uint32(self.shape.sparse)
+            values = np.sign(drawn) * decoys[:, None]
+            head, noise = noise[:, :, : bias + 1], np.zeros_like(weights)
+            np.put_along_axis(noise, places[:, :, ::-1], values[:, :, ::-1], axis=2)
+            noise[:, :, : bias + 1] = head * P.mask
+        else:
+            noise *= P.mask
+            noise[:, :, bias + 1 :] *= 0.35
+        noise[:, :, bias] *= P.bias_mask
+        velocity += noise * exposure[:, :1, None]
+        weights += self._sized(noise, exposure[:, 1:] * self._steps(models["age"]))
         sent = super().outgoing(models, senders, receivers, masks)
         return sent | {name: _narrow(sent[name]) for name in ("weights", "velocity")}
 
@@ -138,11 +172,18 @@ class Linear(Learner):
         return counts & (length <= MAX_LENGTH) & scaling.sound(received)
 
     def near(self, own: Models, received: Models) -> Array:
-        return scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
+        near = scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
+        sizes = np.float32([self.shape.dense + 4, self.shape.sparse / 8 if self.shape.sparse <= NARROW else 4])
+        kicks = np.sqrt(self.outputs * sizes)
+        for name, kick in ("velocity", kicks.sum()), ("weights", self._steps(own["age"]) @ kicks):
+            r = (lengths(received[name] - own[name]) - lengths(own[name])) / kick
+            if P.log is not None: P.log.setdefault(name, []).append(r)
+            near &= r <= P.reach
+        return near
 
     def publish(self, models: Models) -> Models:
-        scale = scaling.scale(models).astype(np.float64)
-        return {"mean": models["mean"], "scale": scale, "weights": models["served"]}
+        scale = scaling.scale(models["served_log_scale"]).astype(np.float64)
+        return {"mean": models["served_mean"], "scale": scale, "weights": models["served_weights"]}
 
     def scores(self, published: Models, rows: Rows) -> Array:
         """The newest model's scaling serves the whole queue: the others' hardly differ."""
@@ -175,13 +216,6 @@ class Linear(Learner):
         else:
             array *= factors[:, :1, None]
         return array
-
-    def _exposure(self, pull: Array, batch: Batch) -> Array:
-        """How much one of a node's rows adds to an entry of each block: (models, 2)."""
-        sizes = np.ones((len(pull), 2), np.float32)
-        sizes[:, 1] = P.smask / np.sqrt(np.maximum(batch.rows.sparse.lengths, 1))
-        sizes *= np.abs(pull).max(axis=1, keepdims=True)
-        return batch.mean(sizes) / np.maximum(batch.held, 1, dtype=np.float32)[:, None]
 
 
 class Svm(Linear):

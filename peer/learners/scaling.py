@@ -6,7 +6,7 @@ bounded, so units do not matter and one wild row cannot move them far.
 
 import numpy as np
 
-from peer.learners.base import Models
+from peer.learners.base import Models, move
 from peer.learners.batch import Batch
 from peer.learners.masks import Masks
 from peer.learners.rows import MAX_MAGNITUDE, Array
@@ -24,10 +24,10 @@ WILD = 1e4
 
 class P:
     rate = 1.0
-    rate0 = 8
+    rate0 = 20
     floor = 1e-3
     fresh = 1.0
-    sticky = 2.5
+    sticky = 5.0
 
 
 def blank(count: int, columns: int) -> Models:
@@ -41,9 +41,8 @@ def start(mean: Array, spread: Array) -> Models:
     return {"mean": mean, "log_scale": log_scale.astype(np.float32)}
 
 
-def scale(models: Models) -> Array:
+def scale(log_scale: Array) -> Array:
     """Each column's scale, or 0 while it is unknown."""
-    log_scale = models["log_scale"]
     return np.exp(log_scale) * (log_scale > _KNOWN)
 
 
@@ -60,16 +59,14 @@ def standardise(x: Array, mean: Array, scale: Array) -> Array:
 def update(models: Models, x: Array, batch: Batch, weight: Array, masks: Masks) -> Array:
     """Fold the rows' columns `x` into the models, and return them standardised."""
     mean, log_scale = models["mean"], models["log_scale"]
-    scales = scale(models)
+    scales = scale(log_scale)
     if not scales.all():
         _discover(models, scales, x, batch, masks)
-        scales = scale(models)
+        scales = scale(log_scale)
     z = standardise(x, batch.repeat(mean), batch.repeat(scales))
 
     rate = _rate(models["age"]) * np.minimum(weight, 2, dtype=np.float32)[:, None]
-    noise = masks.fresh(mean.shape)
-    noise *= (P.fresh / np.maximum(batch.held, 1, dtype=np.float32))[:, None]
-    mean += (batch.mean(z) + noise) * rate * scales
+    mean += batch.mean(z) * rate * scales
     excess = z * z - ~np.isnan(x)
     log_scale += batch.mean(excess) * (rate / 2) * (scales > 0)
     return z
@@ -77,22 +74,21 @@ def update(models: Models, x: Array, batch: Batch, weight: Array, masks: Masks) 
 
 def hide(models: Models, noise: Array, held: Array) -> None:
     """Cover what the node's own rows add to outgoing models with (models, 2, columns) of noise."""
-    scales = scale(models)
+    scales = scale(models["log_scale"])
     rate = _rate(models["age"]) / np.maximum(held, 1, dtype=np.float32)[:, None]
     models["mean"] += noise[:, 0] * (P.sticky * rate) * scales
     # Rows shrink a scale by rate / 2 at most. A stronger lasting push would grow it for ever.
     models["log_scale"] += np.clip(noise[:, 1], -0.9, 0.9) * rate * (scales > 0)
 
 
-def share_known(own: Models, received: Models) -> Models:
-    """Ready two stacks for averaging: where only one knows a scale, both get it."""
-    ours, theirs = own["log_scale"], received["log_scale"]
-    unknown = np.minimum(ours, theirs) <= _KNOWN
-    if not unknown.any():
-        return received
-    known = np.maximum(ours, theirs)
-    np.copyto(ours, known, where=unknown)
-    return received | {"log_scale": np.where(unknown, known, theirs)}
+def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None:
+    """Move a scaling, in place, towards a received one. A known scale beats an unknown one."""
+    theirs = received["log_scale"]
+    unknown = np.minimum(log_scale, theirs) <= _KNOWN
+    known = np.maximum(log_scale, theirs)
+    move(mean, received["mean"], share)
+    move(log_scale, theirs, share)
+    np.putmask(log_scale, unknown, known)
 
 
 def sound(models: Models) -> Array:
