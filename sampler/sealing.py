@@ -8,6 +8,7 @@ would be safe for only 2**32 messages, which a large cluster sends in days.
 import hmac
 import os
 from collections.abc import Sequence
+from hashlib import blake2b
 
 # libsodium, because the `cryptography` package would add 5 MB to every node.
 from nacl.bindings import crypto_aead_chacha20poly1305_ietf_decrypt as decrypt
@@ -69,9 +70,9 @@ class Keyring:
 
 def fingerprint(key: bytes) -> str:
     """A short name for a key, which may be shown."""
-    return hmac.digest(key, b"fingerprint", "sha256")[:4].hex()
+    return blake2b(b"fingerprint", key=key, digest_size=4).hexdigest()
 
 
 def _derive(key: bytes, salted: bytes) -> tuple[bytes, bytes]:
-    digest = hmac.digest(key, salted, "sha512")
-    return digest[:KEY_BYTES], digest[KEY_BYTES : KEY_BYTES + _CHECK_BYTES]
+    digest = blake2b(salted, key=key, digest_size=KEY_BYTES + _CHECK_BYTES).digest()
+    return digest[:KEY_BYTES], digest[KEY_BYTES:]
