@@ -21,22 +21,28 @@ PROCESSES = 4
 def run(data: Path) -> list[Figure]:
     files = data / "paper/spambase/train.dat", data / "paper/spambase/test.dat"
     dataset = load(files[0], test=files[1])
-    one = models_per_cpu_second(dataset, nodes=1, period=0.005)
-    many = models_per_cpu_second(dataset, nodes=len(dataset.train) // PROCESSES, period=0.1)
+    share = len(dataset.train) // PROCESSES
+    rates = {
+        "one node of one row": models_per_cpu_second(dataset, 1, 1, period=0.005),
+        f"one node of {share:,} rows": models_per_cpu_second(dataset, 1, share, period=0.005),
+        f"{share:,} nodes of one row": models_per_cpu_second(dataset, share, share, period=0.1),
+    }
     unit = "models per CPU second"
     return [
-        Figure("Gossip, one node a process", unit, one, RIVAL, RIVAL_MODELS_PER_SECOND),
-        Figure("Gossip, 1,035 nodes a process", unit, many, RIVAL, RIVAL_MODELS_PER_SECOND),
+        *(
+            Figure(f"Gossip, {case} a process", unit, rate, RIVAL, RIVAL_MODELS_PER_SECOND)
+            for case, rate in rates.items()
+        ),
         *cost_of_a_node(dataset),
         *whole_network(*files),
     ]
 
 
-def models_per_cpu_second(dataset: Dataset, nodes: int, period: float) -> float:
+def models_per_cpu_second(dataset: Dataset, nodes: int, rows: int, period: float) -> float:
     """All the CPU time of all the processes counts: views, sealing, HTTP and learning."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        Fleet(Path(folder), dataset, PROCESSES, nodes=nodes, period=period) as fleet,
+        Fleet(Path(folder), dataset, PROCESSES, rows, nodes=nodes, period=period) as fleet,
     ):
 
         def totals() -> tuple[float, float]:

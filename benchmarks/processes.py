@@ -84,8 +84,10 @@ class NodeProcess:
 class Fleet(AbstractContextManager["Fleet"]):
     """A dataset dealt into shares. Each node joins through the first, and ends with the block."""
 
-    def __init__(self, folder: Path, dataset: Dataset, shares: int, **options: Any) -> None:
-        write_cluster(folder, dataset, shares)
+    def __init__(
+        self, folder: Path, dataset: Dataset, shares: int, rows: int | None = None, **options: Any
+    ) -> None:
+        write_cluster(folder, dataset, shares, rows)
         self.folder = folder
         self.nodes: list[NodeProcess] = []
         self._shares = shares

@@ -1,9 +1,10 @@
 """What a launcher asks of one member process.
 
 The job goes down the member's standard input as a pickle. After it, each line either way is a JSON
-object. The launcher sends {"join"} once and then {"until"}: the number of cycles that the member
-may complete. The member sends {"address", "api"} or {"failure"}, and then {"cycle"} after each
-cycle, with {"ready", "losses"} if it was measured. The end of its input stops a member.
+object. The launcher sends {"passed", "until"}: how many cycles all have completed, and how many the
+member may. The first time it adds {"join"}. The member sends {"address", "api"} or {"failure"}, and
+then {"cycle"} after each cycle, with {"ready", "losses"} if it was measured. The end of its input
+stops a member.
 """
 
 from dataclasses import dataclass

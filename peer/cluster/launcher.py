@@ -6,11 +6,10 @@ import os
 import pickle
 import random
 import sys
-import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 import orjson
@@ -21,8 +20,6 @@ from peer.errors import RunError
 # No member gets further ahead of the slowest. So on an overloaded machine a cycle takes longer,
 # and is still one model sent by every node.
 LEAD_CYCLES = 2
-# A member that has been silent for so long beyond its period, say paused, is not waited for.
-SILENT_SECONDS = 10.0
 _STOP_SECONDS = 3.0
 
 log = logging.getLogger(__name__)
@@ -36,7 +33,15 @@ class _Member:
     process: asyncio.subprocess.Process
     cycle: int = 0
     until: int = 0
-    heard_at: float = field(default_factory=time.monotonic)
+
+    @property
+    def is_paused(self) -> bool:
+        """Whether a signal has stopped it. A time limit would take a slow member for such."""
+        with suppress(ChildProcessError, AttributeError):  # macOS has no waitid before Python 3.13.
+            return bool(
+                os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
+            )
+        return False
 
     def order(self, **order: Any) -> None:
         assert self.process.stdin
@@ -47,7 +52,6 @@ class _Member:
     async def report(self) -> dict[str, Any] | None:
         assert self.process.stdout
         line = await self.process.stdout.readline()
-        self.heard_at = time.monotonic()
         return orjson.loads(line) if line else None
 
 
@@ -58,6 +62,7 @@ class Launcher:
         self._jobs = jobs
         self._schedule = jobs[0].schedule
         self._members: list[_Member] = []
+        self._passed = 0
         self.addresses: list[str] = []
         self.apis: list[str] = []
 
@@ -80,12 +85,11 @@ class Launcher:
                     await asyncio.gather(*(process.communicate() for process in processes))
                 return
 
-    async def points(self) -> AsyncGenerator[Point]:
+    async def points(self) -> AsyncGenerator[Point, None]:
         """Run the cycles, and give each point of the curve once all members have passed it."""
         members = self._members
         listening = {asyncio.create_task(member.report()): member for member in members}
         measured: defaultdict[int, list[dict[str, Any]]] = defaultdict(list)
-        passed = 0
         self._introduce()
         try:
             while listening:
@@ -97,12 +101,12 @@ class Launcher:
                         continue
                     listening[asyncio.create_task(member.report())] = member
                     member.cycle = report["cycle"]
-                    if "losses" in report and member.cycle > passed:
+                    if "losses" in report and member.cycle > self._passed:
                         measured[member.cycle].append(report)
-                passed = max(passed, self._pace(list(listening.values())))
-                for cycle in sorted(cycle for cycle in measured if cycle <= passed):
+                self._pace(listening.values())
+                for cycle in sorted(cycle for cycle in measured if cycle <= self._passed):
                     yield _point(cycle, measured.pop(cycle))
-                if passed == self._schedule.cycles:
+                if self._passed == self._schedule.cycles:
                     return
         finally:
             for task in listening:
@@ -136,23 +140,16 @@ class Launcher:
         count = len(self._members)
         for number, member in enumerate(self._members):
             others = {(number + 1) % count, random.randrange(count)} - {number}
-            member.order(join=[self.addresses[other] for other in others], until=1)
-            member.heard_at = time.monotonic()
+            member.order(join=[self.addresses[other] for other in others], passed=0, until=1)
 
-    def _pace(self, members: list[_Member]) -> int:
-        """Let members go on, and return the number of cycles that all have completed."""
-        last = self._schedule.cycles or sys.maxsize
-        since = time.monotonic() - SILENT_SECONDS - self._jobs[0].settings.period
-        # The last measurement may be a long one, and has to be everyone's.
-        awaited = [m for m in members if m.heard_at > since or m.cycle >= min(m.until, last - 1)]
-        passed = min((member.cycle for member in awaited), default=0)
-        until = min(passed + LEAD_CYCLES, last)
-        for member in members:
-            if member.until < until and member in awaited:
-                if member.cycle >= member.until:  # Its silence was this launcher's doing.
-                    member.heard_at = time.monotonic()
-                member.order(until=until)
-        return passed
+    def _pace(self, members: Iterable[_Member]) -> None:
+        """Note how many cycles all have completed, and let them go on. The paused are left out."""
+        running = [m for m in members if m.cycle > self._passed or not m.is_paused]
+        self._passed = max(self._passed, min((member.cycle for member in running), default=0))
+        until = min(self._passed + LEAD_CYCLES, self._schedule.cycles or sys.maxsize)
+        for member in running:
+            if member.until < until:
+                member.order(passed=self._passed, until=until)
 
 
 def _point(cycle: int, reports: list[dict[str, Any]]) -> Point:

@@ -34,7 +34,8 @@ class Member:
 
     def __init__(self, job: Job, reports: int) -> None:
         self._job, self._reports = job, reports
-        self._until = -1
+        self._passed = self._until = 0
+        self._skipped = 0  # The cycles that the others ran while this process was paused.
         self._allowed = asyncio.Condition()
 
     def run(self) -> None:
@@ -57,18 +58,20 @@ class Member:
             for address in order.get("join", ()):
                 node.service.join(Address.parse(address))
             async with self._allowed:
-                self._until = order["until"]
+                self._passed, self._until = order["passed"], order["until"]
                 self._allowed.notify()
         # The launcher is gone, and may have had no chance to remove the key.
         shutil.rmtree(node.settings.config.parent, ignore_errors=True)
         signal.raise_signal(signal.SIGTERM)
 
-    async def _gate(self, cycle: int) -> None:
+    async def _gate(self, own_cycle: int) -> None:
+        cycle = own_cycle + self._skipped
         if cycle:
             measured = await self._measure(cycle) if self._job.schedule.measures(cycle) else {}
             self._report(cycle=cycle, **measured)
         async with self._allowed:
             await self._allowed.wait_for(lambda: cycle < self._until)
+        self._skipped += max(0, self._passed - cycle)
 
     async def _measure(self, cycle: int) -> dict[str, Any]:
         job, nodes = self._job, self._node.nodes

@@ -38,6 +38,7 @@ class Node:
             await node.wait()
 
     `holdings`, with a share for each hosted node, and `test` stand in for the settings' files.
+    Given so, rows can be perturbed without a state folder, and each start then spends ε anew.
     """
 
     nodes: Nodes

@@ -1,0 +1,57 @@
+"""`gossiplearn cluster` at its real size: its targets, and members that fail."""
+
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+from statistics import mean
+
+import pytest
+
+from benchmarks.live import Server, free_ports, wait_until
+from benchmarks.processes import COMMAND, children
+
+SPAMBASE = Path(__file__).parents[3] / "shared/data/spambase/spambase.data"
+
+
+def voted_error(*arguments):
+    command = [*COMMAND, "cluster", "--cycles=100", "--period=0.02", "--api=127.0.0.1:0", "--json"]
+    output = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, check=True).stdout
+    return json.loads(output)["voted_error"]
+
+
+def test_eighteen_flowers_in_eighteen_processes():
+    errors = [voted_error(f"--seed={seed}") for seed in range(10)]
+    print(f"voted error {mean(errors):.3f}")
+    assert mean(errors) <= 0.12
+
+
+@pytest.mark.skipif(not SPAMBASE.exists(), reason=f"{SPAMBASE} is absent")
+@pytest.mark.parametrize("split", ["random", "by-label"])
+def test_raw_spambase_on_twelve_nodes(split):
+    assert voted_error(SPAMBASE, "--nodes=12", f"--split={split}") <= 0.10
+
+
+def test_it_goes_on_past_a_paused_and_a_killed_member():
+    api = Server(free_ports(1)[0])
+    options = [
+        "--nodes=4",
+        "--cycles=150",
+        "--period=0.05",
+        f"--api=127.0.0.1:{api.port}",
+        "--json",
+    ]
+    with subprocess.Popen([*COMMAND, "cluster", *options], stdout=subprocess.PIPE) as cluster:
+        try:
+            wait_until(api.is_ready)
+            *_, paused, killed = children(cluster.pid)
+            os.kill(paused, signal.SIGSTOP)
+            os.kill(killed, signal.SIGKILL)
+            wait_until(lambda: json.loads(api.ask("/status")[1])["cycles"] > 80)
+            os.kill(paused, signal.SIGCONT)
+            result = json.loads(cluster.communicate(timeout=60)[0])
+        finally:
+            cluster.terminate()
+    ready = {point["cycle"]: point["ready"] for point in result["curve"]}
+    assert (ready[70], ready[150]) == (2, 3)
