@@ -178,9 +178,9 @@ def repeat(text: bytes, rows: int, path: Path) -> None:
 
 
 def _best(clock: Callable[[], float], budget: float, job: Callable[[], object]) -> float:
-    """The best of up to ten runs, or of those that start within the budget's seconds."""
+    """The best of two to ten runs, as the budget's seconds allow. The first may have to compile."""
     times: list[float] = []
-    while len(times) < 10 and (sum(times) < budget or not times):
+    while len(times) < 2 or (len(times) < 10 and sum(times) < budget):
         began = clock()
         job()
         times.append(clock() - began)

@@ -29,7 +29,7 @@ class KMeans(Method):
     open new clusters, and the closest are joined to make room and, in the end, to leave k.
 
     Clusters before `_shared` are the same on all workers, but for the rows that each has added
-    since the last all-reduce. Those from there on are this worker's alone until the next.
+    since the last all-reduce. Those from there on are this worker's alone until they are pooled.
     """
 
     def __init__(self, start: Start, exact: bool) -> None:
@@ -64,20 +64,30 @@ class KMeans(Method):
             self._add(windows.rows, order)
 
     def agree(self, active: bool) -> None:
-        """Add up what the workers have added, so that no row counts twice, and pool the new."""
-        sums = self._state.sums
-        own = sums[:, self._shared : self._used].copy()
-        total = self._team.total(np.append(sums[:, : self._shared] - self._base, own.size))
-        self._place(0, self._base + total[:-1].reshape(self._base.shape))
-        if total[-1]:
-            opened = np.hstack(self._team.gather(own))
-            for at in range(0, opened.shape[1], self._spare):
-                self._place(self._used, opened[:, at : at + self._spare])
-                if self._used > self._kept + self._spare:
-                    self._inertia += self._join(0, self._kept) / self._team.size
+        """Sum rank 0's clusters and what the others have added, so that no row counts twice."""
+        shared = self._state.sums[:, : self._shared]
+        message = np.empty(shared.size + 1)
+        np.subtract(shared, self._base if self._team.rank else 0, message[1:].reshape(shared.shape))
+        message[0] = self._used - self._shared
+        total = self._team.total(message)
+        shared[:] = self._base = total[1:].reshape(shared.shape)
+        kernels.derive(self._state, 0, self._shared)
+        if 4 * total[0] > self._spare:  # Pooling a few at a time would double the traffic.
+            self._pool()
+
+    def _pool(self) -> None:
+        """Give all workers the clusters that each has opened."""
+        opened = np.hstack(self._team.gather(self._state.sums[:, self._shared : self._used].copy()))
+        self._used = self._shared
+        for at in range(0, opened.shape[1], self._spare):
+            self._place(self._used, opened[:, at : at + self._spare])
+            if self._used > self._kept + self._spare:
+                self._inertia += self._join(0, self._kept) / self._team.size
         self._share()
 
     def finish(self, rows: int) -> tuple[Models, float]:
+        if self._team.size > 1:
+            self._pool()
         inertia = self._team.total(np.array([self._inertia]))[0]
         fine = self._state.sums[:, : self._used].copy()
         growth = self._join(0, self._k) if self._used > self._k else 0.0
@@ -99,7 +109,7 @@ class KMeans(Method):
             order = order[done:]
             if self._used < len(self._state.norms):
                 return
-            first = self._shared  # These must keep their places until the next all-reduce.
+            first = self._shared  # These must keep their places, as other workers have them too.
             self._inertia += self._join(first, max(self._kept, (first + self._used) // 2))
 
     def _join(self, first: int, left: int) -> float:

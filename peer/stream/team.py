@@ -21,7 +21,7 @@ T = TypeVar("T")
 _LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
 
 # A waiting rank spins for so long, and then sleeps between looks, for longer and longer.
-_SPIN_SECONDS, _LONGEST_SLEEP_SECONDS = 1e-4, 5e-3
+_SPIN_SECONDS, _LONGEST_SLEEP_SECONDS = 2e-4, 5e-3
 
 _SHARED_ERRORS = (InputError, RunError, OSError)
 
