@@ -73,7 +73,7 @@ def _columns(
         b'"' in data or data.count(separator.encode()) != lines * (width - 1)
     ):
         return None
-    if _blank(columns[-1]).any() and reduce(and_, map(_blank, columns)).any():
+    if all(_blank(column).any() for column in columns) and reduce(and_, map(_blank, columns)).any():
         return None
     if not parse:
         columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
