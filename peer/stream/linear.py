@@ -81,7 +81,7 @@ class Linear(Method):
         model = self._published()
         probe = self._losses(self._sample.pooled(self._team, min(PROBE_ROWS, rows // 4 + 1))[0])
         misled = probe.mean() - probe.std() / math.sqrt(len(probe)) > loss
-        if misled or rows * REVIEW_PASSES < REVIEW_STEPS:
+        if self._team.gather(misled)[0] or rows * REVIEW_PASSES < REVIEW_STEPS:
             sample, places = self._sample.pooled(self._team, SAMPLE_ROWS)
             recent = sample[np.flatnonzero(places > 1 - RECENT_SHARE)]
             before = self._losses(recent)
