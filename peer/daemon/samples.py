@@ -21,9 +21,9 @@ from peer.stream.windows import Window
 if TYPE_CHECKING:
     from peer.daemon.node import Node
 
-# Much shorter windows follow a drift no better, as models lag more than that anyway, and hide a
-# row among fewer others. benchmarks/live_stream.py measures it.
-DEFAULT_WINDOW = 100
+# Shorter windows follow a drift no better, as gossip and the vote lag anyway, and their noise costs
+# accuracy. benchmarks/live_stream.py measures it.
+DEFAULT_WINDOW = 200
 # What may wait for a model in one process. It bounds memory and the state file.
 MAX_WAITING_ROWS = 100_000
 MAX_WAITING_BYTES = 32 << 20
