@@ -130,8 +130,8 @@ class Views:
         return [Messages.join(replies)] if replies else []
 
     def _offer(self, kind: str, nodes: Ids, targets: Ids) -> Messages:
-        body = {"peers": self.entries.take(nodes, axis=0), "ages": self._ages.take(nodes, axis=0)}
-        return Messages(kind, nodes, targets, body)
+        peers, ages = self.entries.take(nodes, axis=0), self._ages.take(nodes, axis=0)
+        return Messages(kind, nodes, targets, {"peers": peers, "ages": ages})
 
     def _keep_freshest(self, nodes: Ids, *heard: Ids) -> None:
         """Merge entries, packed as id and age, into the views: two sorts of packed integers."""

@@ -6,7 +6,7 @@ else sees more than noise, and the origin sees only a sum. A lost walk is never 
 """
 
 import hashlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from sampler.messages import NOBODY, Field, Ids, Messages
 from sampler.views import Views
 
 # A row hides in a sum of this many. More hide it better, but make a walk likelier to be lost.
-CROWD = 8
+CROWD = 5
 # A node whose view has not grown for this many periods concludes that the cluster is smaller than
 # a crowd, and makes do. Less, and the first nodes of a cluster that starts slowly would.
 PATIENCE = 6
-# The chance that a waiting node starts a walk, for each period that it has waited. One walk is
-# enough for any network, but each doubling of their number saves it a period.
-EAGERNESS = 1 / 12
+# The chance that a waiting node starts a walk, for each period that it has waited, and its limit.
+# One walk is enough for any network, but each doubling of their number saves it a period.
+EAGERNESS, MOST_EAGERNESS = 1 / 16, 1 / 4
 # The most rows that a node adds, which bounds the cost of a hop.
 MAX_ROWS = 64
 
@@ -77,8 +77,9 @@ class Census:
             if (finding := self._find(node, tally.of(self._contribution(node, holdings))))
         ]
         impatient = self._calm[nodes] >= PATIENCE
-        eager = self._rng.random(len(nodes)) < EAGERNESS * self._waited[nodes]
-        starting = eager & ~crowded & (impatient | (view_sizes >= CROWD))
+        chance = np.minimum(EAGERNESS * self._waited[nodes], MOST_EAGERNESS)
+        eager = self._rng.random(len(nodes)) < chance
+        starting = ~crowded & np.where(view_sizes >= CROWD, eager, impatient)
         walks = [walk for node in nodes[starting].tolist() for walk in self._begin(node)]
         return walks, findings
 
@@ -101,7 +102,7 @@ class Census:
 
     def _begin(self, node: int) -> list[Messages]:
         ticket = np.frombuffer(self._rng.bytes(16), np.uint8)
-        walk = {
+        walk: dict[str, Any] = {
             "peers": np.full(2 * CROWD, NOBODY),
             "ticket": ticket,
             "wanted": np.uint8(1 if self._calm[node] >= PATIENCE else CROWD),
@@ -132,9 +133,8 @@ class Census:
         x = self._learner.columns(holdings.rows[picks])
         if len(x) < 3:
             return x
-        distance = np.ma.masked_invalid(x)
-        distance = np.ma.masked_equal(abs(distance - np.ma.median(distance, axis=0)), 0)
-        wild = (distance > WILD * np.ma.median(distance, axis=0)).filled(False).any(axis=1)
+        distance = np.abs(x - _median(x))
+        wild = (distance > WILD * _median(np.where(distance > 0, distance, np.nan))).any(axis=1)
         return x if wild.all() else x[~wild]
 
     def _plausible(self, finding: Finding, holdings: Holdings) -> bool:
@@ -153,3 +153,9 @@ class Census:
     def _bytes(self, total: int) -> Array:
         wrapped = total & (1 << 8 * self._size) - 1
         return np.frombuffer(wrapped.to_bytes(self._size, "little"), np.uint8)
+
+
+def _median(x: Array) -> Array:
+    """Each column's lower median, passing over NaN. A column with nothing else gives NaN."""
+    middle = np.maximum((~np.isnan(x)).sum(axis=0) - 1, 0) // 2
+    return np.sort(x, axis=0)[middle, np.arange(x.shape[1])]

@@ -147,7 +147,7 @@ class Nodes:
     def _use_secret(self, secret: bytes) -> None:
         self._secret = np.frombuffer(secret, np.uint8).copy()
         numbers = sum(array.size for array in self._blank.values())
-        self._masks = Masks(secret, numbers, self._rng)
+        self._masks = Masks(secret, numbers, self._rng, self.views.entries)
         columns = self.learner.columns(self.holdings.rows[:0]).shape[1] * self.learner.needs_census
         self._census = Census(self.learner, self.views, secret, self._rng, columns)
 

@@ -6,7 +6,7 @@ from peer.errors import InputError
 from peer.learners.base import Answer, Learner, Models, Task
 from peer.learners.batch import Batch
 from peer.learners.kmeans import KMeans
-from peer.learners.linear import Logistic, Regression, Svm
+from peer.learners.losses import Logistic, Regression, Svm
 from peer.learners.masks import Masks
 from peer.learners.pegasos import Pegasos
 from peer.learners.rows import Holdings, Rows, Shape, Sparse

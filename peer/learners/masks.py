@@ -11,10 +11,13 @@ _START_BITS = 17
 
 
 class Masks:
-    """Standard normal noise, as windows on one secret table: copying is 30 times drawing's speed."""
+    """Standard normal noise, cut from one secret table: copying is far quicker than drawing."""
 
-    def __init__(self, secret: bytes, longest: int, rng: np.random.Generator) -> None:
-        """`longest` is the most numbers that one mask will need."""
+    def __init__(
+        self, secret: bytes, longest: int, rng: np.random.Generator, views: Array | None = None
+    ) -> None:
+        """`longest` is the most numbers in one mask. `views` are the nodes' own, kept current."""
+        self._views = views
         private = np.random.default_rng(int.from_bytes(secret))
         table = private.standard_normal((1 << _START_BITS) + longest, np.float32)
         self._windows = sliding_window_view(table, longest)
@@ -30,6 +33,21 @@ class Masks:
         keys = (senders.astype(np.uint64) + np.uint64(1)) * self._factors[0]
         keys ^= receivers.astype(np.uint64) * self._factors[1]
         return self._cut((keys ^ keys >> np.uint64(32)) * self._factors[0], shape)
+
+    def balanced(self, senders: Array, receivers: Array, size: int) -> Array:
+        """Like `between`, but in a small cluster a sender's masks add up to nothing.
+
+        A few masks would otherwise have a mean, which the cluster would learn as part of the row.
+        """
+        noise = self.between(senders, receivers, (size,))
+        if self._views is not None and len(small := np.flatnonzero(self._views[senders, -1] < 0)):
+            peers = self._views[senders[small]]
+            each = self.between(np.repeat(senders[small], peers.shape[1]), peers.ravel(), (size,))
+            present = (peers >= 0).astype(np.float32)
+            # With a peer or two, a full balance would leave no mask.
+            present /= np.maximum(present.sum(axis=1, keepdims=True), 8)
+            noise[small] -= np.vecmat(present, each.reshape(*peers.shape, size))
+        return noise
 
     def _cut(self, keys: Array, shape: tuple[int, ...]) -> Array:
         starts = (keys >> np.uint64(64 - _START_BITS)).astype(np.intp)

@@ -22,12 +22,13 @@ _KNOWN = -75.0
 WILD = 1e4
 
 
-class P:
-    rate = 1.0
-    rate0 = 20
-    floor = 1e-3
-    fresh = 1.0
-    sticky = 5.0
+# A row makes up 1 / (age + HEAD_START) of a scaling, as in a running mean that the census began,
+# and never less than LEAST_RATE, so that drifting columns are followed.
+HEAD_START = 20
+LEAST_RATE = 1e-3
+
+# The mask on a mean, in rows. It costs little, so it is far stronger than the one on the weights.
+MASK = 6.0
 
 
 def blank(count: int, columns: int) -> Models:
@@ -56,7 +57,7 @@ def standardise(x: Array, mean: Array, scale: Array) -> Array:
     return z
 
 
-def update(models: Models, x: Array, batch: Batch, weight: Array, masks: Masks) -> Array:
+def update(models: Models, x: Array, batch: Batch, importance: Array, masks: Masks) -> Array:
     """Fold the rows' columns `x` into the models, and return them standardised."""
     mean, log_scale = models["mean"], models["log_scale"]
     scales = scale(log_scale)
@@ -65,20 +66,20 @@ def update(models: Models, x: Array, batch: Batch, weight: Array, masks: Masks) 
         scales = scale(log_scale)
     z = standardise(x, batch.repeat(mean), batch.repeat(scales))
 
-    rate = _rate(models["age"]) * np.minimum(weight, 2, dtype=np.float32)[:, None]
+    rate = _rate(models["age"]) * np.minimum(importance, 2)[:, None]
     mean += batch.mean(z) * rate * scales
     excess = z * z - ~np.isnan(x)
     log_scale += batch.mean(excess) * (rate / 2) * (scales > 0)
     return z
 
 
-def hide(models: Models, noise: Array, held: Array) -> None:
-    """Cover what the node's own rows add to outgoing models with (models, 2, columns) of noise."""
+def hide(models: Models, for_mean: Array, for_scale: Array) -> None:
+    """Cover with standard normal noise what one of the node's rows adds to an outgoing model."""
     scales = scale(models["log_scale"])
-    rate = _rate(models["age"]) / np.maximum(held, 1, dtype=np.float32)[:, None]
-    models["mean"] += noise[:, 0] * (P.sticky * rate) * scales
+    rate = _rate(models["age"]) / np.maximum(models["held"], 1)[:, None]
+    models["mean"] += for_mean * (MASK * rate) * scales
     # Rows shrink a scale by rate / 2 at most. A stronger lasting push would grow it for ever.
-    models["log_scale"] += np.clip(noise[:, 1], -0.9, 0.9) * rate * (scales > 0)
+    models["log_scale"] += np.minimum(np.maximum(for_scale, -0.9), 0.9) * rate * (scales > 0)
 
 
 def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None:
@@ -110,8 +111,7 @@ def near(own: Models, received: Models) -> Array:
 
 
 def _rate(age: Array) -> Array:
-    """A running mean at first, then a moving one, so that drifting columns are followed."""
-    return np.maximum(P.rate / (age + P.rate0), P.floor, dtype=np.float32)[:, None]
+    return np.maximum(1 / (age[:, None] + HEAD_START), LEAST_RATE)
 
 
 def _discover(models: Models, scales: Array, x: Array, batch: Batch, masks: Masks) -> None:

@@ -3,8 +3,9 @@
 import numpy as np
 
 from peer.gossip import Nodes
-from peer.learners import Batch, Holdings, Learner, Masks, Models, Pegasos, Rows, Shape
+from peer.learners import Batch, Holdings, Learner, Masks, Models, Rows, Shape
 from peer.learners.base import lengths, select
+from peer.learners.pegasos import Pegasos
 from peer.learners.rows import Array
 
 CENTRAL_RUNS = 10
