@@ -21,7 +21,7 @@ Share = Callable[[bool], Rows | None]
 Opener = Callable[[str], AbstractContextManager[Feed]]
 
 # A lone worker parses so many pieces ahead, on so many threads, while it learns.
-PIECES_AHEAD, PARSERS = 6, 2
+PIECES_AHEAD, PARSERS = 4, 2
 
 
 def own_share(chunks: Iterator[Rows], team: Team) -> Share:
