@@ -11,6 +11,7 @@ from benchmarks.figures import Figure, main
 from benchmarks.live import wait_until
 from benchmarks.processes import COMMAND, Fleet, children, cpu_seconds, megabytes
 from peer.data import Dataset, load
+from sampler.timer import MIN_PERIOD
 
 # Measured apart from this run, with four processes and a 57-input linear model.
 RIVAL = "decentralizepy (recorded)"
@@ -23,8 +24,8 @@ def run(data: Path) -> list[Figure]:
     dataset = load(files[0], test=files[1])
     share = len(dataset.train) // PROCESSES
     rates = {
-        "one node of one row": models_per_cpu_second(dataset, 1, 1, period=0.005),
-        f"one node of {share:,} rows": models_per_cpu_second(dataset, 1, share, period=0.005),
+        "one node of one row": models_per_cpu_second(dataset, 1, 1, MIN_PERIOD),
+        f"one node of {share:,} rows": models_per_cpu_second(dataset, 1, share, MIN_PERIOD),
         f"{share:,} nodes of one row": models_per_cpu_second(dataset, share, share, period=0.1),
     }
     unit = "models per CPU second"
@@ -39,7 +40,7 @@ def run(data: Path) -> list[Figure]:
 
 
 def models_per_cpu_second(dataset: Dataset, nodes: int, rows: int, period: float) -> float:
-    """All the CPU time of all the processes counts: views, sealing, HTTP and learning."""
+    """Flat out, as the rival runs. All CPU time counts: views, sealing, HTTP and learning."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Fleet(Path(folder), dataset, PROCESSES, rows, nodes=nodes, period=period) as fleet,

@@ -8,7 +8,7 @@ import numpy as np
 
 from sampler.messages import Ids
 
-MIN_PERIOD = 0.005  # uvloop's clock moves in steps of a millisecond.
+MIN_PERIOD = 0.001  # uvloop's clock moves in steps of a millisecond.
 # More groups are closer to every node having its own phase; fewer make larger, cheaper batches.
 MAX_PHASES = 8
 _JITTER = 0.1  # Of the time between ticks, so that hosts do not stay in step.

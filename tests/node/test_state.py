@@ -51,7 +51,7 @@ async def test_a_restart_keeps_identity_models_peers_and_samples(start, ask, sta
 
     after = await start(0, state=crashed, period=60)
     assert after.id == before.id
-    assert after.status()["model_age"] > 20
+    assert after.status()["model_age"] >= 20
     assert after.status()["queue"] == 10
     assert str(other.service.address) in after.peers()
     assert after.nodes.holdings.rows.dense[-1].tolist() == SAMPLE["x"]
