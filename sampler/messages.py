@@ -41,7 +41,11 @@ class Messages:
         return len(self.senders)
 
     def __getitem__(self, which: slice | NDArray[Any]) -> "Messages":
-        body = {name: array[which] for name, array in self.body.items()}
+        if isinstance(which, slice):
+            body = {name: array[which] for name, array in self.body.items()}
+        else:  # For short rows, take is several times quicker than indexing.
+            which = np.flatnonzero(which) if which.dtype == bool else which
+            body = {name: array.take(which, axis=0) for name, array in self.body.items()}
         return Messages(self.kind, self.senders[which], self.receivers[which], body)
 
     @property
@@ -75,7 +79,7 @@ class Messages:
             receivers = self.receivers[order]
             first = np.ones(len(order), bool)
             np.not_equal(receivers[1:], receivers[:-1], out=first[1:])
-            yield self[order[first]]
+            yield self if len(order) == len(self) and first.all() else self[order[first]]
             order = order[~first]
 
 

@@ -8,7 +8,10 @@ import click
 
 from peer.errors import InputError, RunError
 
-COMMANDS = ("cluster", "init", "node", "status", "simulate", "stream", "predict", "keys", "reset")
+COMMANDS = (
+    *("cluster", "init", "node", "status", "keys", "reset"),
+    *("predict", "stream", "simulate", "study"),
+)
 
 
 class _BadInput(click.ClickException):

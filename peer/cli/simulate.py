@@ -9,13 +9,13 @@ import click
 import orjson
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 from rich.table import Table
 
 from peer.cli import options as shared
 from peer.errors import InputError
 from peer.simulation import plot
-from peer.simulation.experiment import Experiment, Point, Result
+from peer.simulation.experiment import Experiment, Point, Result, evenly
 from peer.simulation.scenario import SCENARIOS, Scenario
 
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
@@ -92,12 +92,16 @@ def command(
         dataset, scenario=chosen, epsilon=options["epsilon"], seed=options["seed"], **dealing
     )
     loss = experiment.nodes.learner.loss_name
-    result = _run(experiment, cycles, eval_every, loss)
+    result = run_showing_progress(experiment, evenly(cycles, eval_every))
 
     if as_json:
         click.echo(orjson.dumps(result.to_dict()))
     else:
         Console().print(_table(result))
+        click.echo(
+            f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
+            f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
+        )
     if csv_path:
         with csv_path.open("w", newline="") as file:
             result.write_csv(file)
@@ -113,27 +117,28 @@ def _check_output(path: Path, inputs: tuple[str | None, ...]) -> None:
         raise InputError(f"{path} is an input: write to another file")
 
 
-def _run(experiment: Experiment, cycles: int, eval_every: int | None, loss: str) -> Result:
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+def run_showing_progress(experiment: Experiment, checkpoints: list[int], title: str = "") -> Result:
+    """With a bar on standard error, if that is a terminal."""
+    console, loss = Console(stderr=True), experiment.nodes.learner.loss_name
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
     with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
+        *columns,
+        TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
     ) as bar:
-        task = bar.add_task("starting", total=cycles)
+        task = bar.add_task(title, total=checkpoints[-1])
 
         def show(curve: list[Point]) -> None:
-            latest = f"{loss} {curve[-1][loss]:.4g}" if curve else None
+            latest = f"{title} {loss} {curve[-1][loss]:.4g}" if curve else None
             bar.update(task, advance=1, description=latest)
 
-        return experiment.run(cycles, eval_every, show)
+        return experiment.run(checkpoints, show)
 
 
 def _table(result: Result) -> Table:
-    caption = (
-        f"{result.nodes:,} nodes, {result.train_rows:,} training and {result.test_rows:,} test "
-        f"rows, {result.node_cycles_per_second:,} node-cycles a second"
-    )
-    table = Table(box=box.SIMPLE_HEAD, caption=caption, padding=0)
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for name in result.curve[0]:
         table.add_column(HEADINGS.get(name, name.replace("_", "\n")), justify="right")
     for point in result.curve:

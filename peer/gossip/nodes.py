@@ -61,7 +61,7 @@ class Nodes:
         self._use_secret(rng.bytes(32))
         if not learner.needs_census:
             for nodes in np.array_split(np.arange(self.count), -(-self.count // 4096)):
-                self._begin(nodes, learner.blank(len(nodes)))
+                self._improve(nodes, learner.blank(len(nodes)), np.ones(len(nodes), bool))
 
     @cached_property
     def layouts(self) -> Mapping[str, Mapping[str, Field]]:
@@ -78,7 +78,7 @@ class Nodes:
 
     def ready(self, node: int) -> bool:
         """Whether the node has a model to predict with."""
-        return bool(self.started[node])
+        return self.visits(node) > 0
 
     def visits(self, node: int) -> int:
         """A count that changes whenever a model has met the node's rows. Ages stop at a cap."""
@@ -189,36 +189,35 @@ class Nodes:
         self._improve(nodes, own, afresh)
         return nodes
 
-    def _begin(self, nodes: Ids, models: Models) -> None:
-        """Start these nodes on first models, as if they had received them."""
-        self._improve(nodes, models, afresh=np.ones(len(nodes), bool))
-
     def _improve(self, nodes: Ids, models: Models, afresh: Array) -> None:
+        self._update(nodes, models)
+        self._queues.push(nodes, models, afresh)
+        self.version += 1
+
+    def _update(self, nodes: Ids, models: Models) -> None:
         self.learner.update(models, Batch.draw(self.holdings, nodes, self._rng), self._masks)
         assign(self.models, nodes, models)
-        self._queues.push(nodes, models, afresh)
         self.started[nodes] = True
-        self.version += 1
 
     def _note_agreement(self, own: Models, received: Models) -> None:
         first = slice(1)  # One model a batch is enough for a moving mean.
-        cosine = self.learner.similarity(select(own, first), select(received, first))[0]
-        if cosine == cosine:
-            self.agreement += AGREEMENT_RATE * (min(max(float(cosine), 0), 1) - self.agreement)
+        cosine = float(self.learner.similarity(select(own, first), select(received, first))[0])
+        self.agreement += AGREEMENT_RATE * ((cosine if cosine > 0 else 0) - self.agreement)
 
     def _work_alone(self, nodes: Ids) -> list[Messages]:
         """Before a first model arrives: take a census and, given a crowd of rows, learn them."""
-        started = self.started[nodes]
-        learning = nodes[started & (self.holdings.sizes(nodes) >= CROWD)]
+        walks = self._settle(*self._census.tick(nodes[~self.started[nodes]], self.holdings))
+        learning = nodes[self.started[nodes] & (self.holdings.sizes(nodes) >= CROWD)]
         for own in self._send(learning, learning):
             self._receive(learning, self.learner.incoming(dict(own.body)))
-        return self._settle(*self._census.tick(nodes[~started], self.holdings))
+        return walks
 
     def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:
         if findings:
             distinct = {finding.node: finding for finding in findings}.values()
             nodes, mean, spread = map(np.array, zip(*distinct, strict=True))
-            self._begin(nodes, self.learner.start(mean, spread))
+            models = self.learner.start(mean, spread)
+            self._update(nodes, models)  # It is not queued, as it has nothing to serve yet.
         return [Messages.join(walks)] if walks else []
 
 

@@ -28,7 +28,10 @@ class Task(Enum):
 
 def select(models: Models, which: slice | Array) -> Models:
     """Some of a stack. As in numpy, a slice gives views and an array gives copies."""
-    return {name: array[which] for name, array in models.items()}
+    if isinstance(which, slice):
+        return {name: array[which] for name, array in models.items()}
+    numbers = np.flatnonzero(which) if which.dtype == bool else which
+    return {name: array.take(numbers, axis=0) for name, array in models.items()}
 
 
 def assign(models: Models, which: slice | Array, values: Models) -> None:
@@ -39,13 +42,14 @@ def assign(models: Models, which: slice | Array, values: Models) -> None:
 
 def flat(array: Array) -> Array:
     """One line a model."""
-    return array.reshape(len(array), array.size // max(len(array), 1))
+    return array.reshape(len(array), -1 if len(array) else 0)
 
 
 def lengths(array: Array) -> Array:
     """The Euclidean length of each model's part of an array."""
     lines = flat(array)
-    return np.sqrt(np.vecdot(lines, lines))
+    with np.errstate(over="ignore", invalid="ignore"):  # Received ones may hold anything.
+        return np.sqrt(np.vecdot(lines, lines))
 
 
 def per_model(values: Array, like: Array) -> Array:

@@ -100,18 +100,18 @@ class Linear(Learner):
         move(rows, held, np.maximum(1 / (age + 1), ROWS_RATE))
         importance = held / np.maximum(rows, 1e-3)
 
+        # The step comes first, so that the node's own rows reach the weights only once averaged.
+        friction = np.maximum(FRICTION / (age + 5), LEAST_FRICTION)
+        steps = self._steps(models)
+        self._scaled(weights, 1 - steps * PENALTIES / friction[:, None], out=weights)
+        weights += self._scaled(velocity, steps, out=np.empty_like(velocity))
+
         z = scaling.update(models, self.columns(batch.rows), batch, importance, masks)
         x = self._with_bias(z)
         if self.shape.sparse:
             batch = Batch(_shortened(batch.rows), batch.counts, batch.held, batch.one_each)
         pull = self.pull(batch.scores(weights, x), self.target(z, batch.rows.y))
         pull *= batch.repeat(importance)[:, None]
-
-        # The step comes first, so that the node's own rows reach the weights only once averaged.
-        friction = np.maximum(FRICTION / (age + 5), LEAST_FRICTION)
-        steps = self._steps(models)
-        self._scaled(weights, 1 - steps * PENALTIES / friction[:, None], out=weights)
-        weights += self._scaled(velocity, steps, out=np.empty_like(velocity))
         velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
         np.minimum(age + 1, MAX_AGE, out=age)
@@ -130,8 +130,7 @@ class Linear(Learner):
 
     def sound(self, received: Models) -> Array:
         """Every test here is one that NaN fails."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            length = lengths(received["weights"]) + lengths(received["velocity"])
+        length = lengths(received["weights"]) + lengths(received["velocity"])
         age, rows = received["age"], received["rows"]
         counts = (age >= 0) & (age <= MAX_AGE) & (rows >= 0) & (rows < np.inf)
         return counts & (length <= MAX_LENGTH) & scaling.sound(received)

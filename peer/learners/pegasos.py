@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peer.learners.base import Learner, Models, per_model
+from peer.learners.base import Learner, Models, lengths, per_model
 from peer.learners.batch import Batch, linear_scores
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Rows
@@ -39,6 +39,11 @@ class Pegasos(Learner):
         own["weights"] += received["weights"]
         own["weights"] *= 0.5
         np.maximum(own["age"], received["age"], out=own["age"])
+
+    def near(self, own: Models, received: Models) -> Array:
+        """Turns away only the absurd, so that an honest network computes what was published."""
+        ours, theirs = lengths(own["weights"]), lengths(received["weights"])
+        return ((theirs <= 1e6 * ours) | (ours == 0)) & (received["age"] <= 1e3 * (own["age"] + 1))
 
     def scores(self, published: Models, rows: Rows) -> Array:
         return linear_scores(published["weights"], _filled(rows), rows)

@@ -2,7 +2,7 @@
 
 import csv
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, TextIO
 
@@ -47,6 +47,14 @@ class Result:
         writer = csv.DictWriter(file, list(self.curve[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.curve)
+
+
+def evenly(cycles: int, every: int | None = None) -> list[int]:
+    """Checkpoints every so many cycles, and at the last."""
+    if cycles < 1 or (every is not None and every < 1):
+        raise InputError("cycles and eval_every must be at least 1")
+    every = every or max(cycles // DEFAULT_POINTS, 1)
+    return [*range(every, cycles, every), cycles]
 
 
 class Experiment:
@@ -104,21 +112,17 @@ class Experiment:
 
     def run(
         self,
-        cycles: int = 100,
-        eval_every: int | None = None,
+        checkpoints: Sequence[int],
         on_cycle: Callable[[list[Point]], None] = lambda curve: None,
     ) -> Result:
-        """Run so many cycles, measuring now and then, and after the last."""
-        if cycles < 1 or (eval_every is not None and eval_every < 1):
-            raise InputError("cycles and eval_every must be at least 1")
-        eval_every = eval_every or max(cycles // DEFAULT_POINTS, 1)
+        """Measure after each of these cycles, which rise, and stop after the last."""
         curve: list[Point] = []
-        seconds = 0.0
-        for cycle in range(1, cycles + 1):
+        seconds, cycles = 0.0, checkpoints[-1]
+        while self.network.cycle < cycles:
             started = time.process_time()
             self.network.run_cycle()
             seconds += time.process_time() - started
-            if cycle % eval_every == 0 or cycle == cycles:
+            if self.network.cycle == checkpoints[len(curve)]:
                 curve.append(self.measure())
             on_cycle(curve)
         count, rows = self.nodes.count, len(self.nodes.holdings.rows)

@@ -13,7 +13,7 @@ from sampler.messages import Ids, Messages
 # Time moves in steps of 1 / STEPS cycles, and each node has a random one of them as its phase.
 STEPS = 4
 # Nodes act in chunks of about this many bytes of messages, which keeps their arrays in the cache.
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 21
 
 
 class Network:
@@ -30,6 +30,9 @@ class Network:
         self.online = np.ones(nodes.count, bool)
         self.side = np.arange(nodes.count) < nodes.count // 2
         """Which half of a partition each node is in."""
+        # glibc hands freed memory back to the system, at a third of the run's time, unless it has
+        # seen a larger block freed.
+        np.empty(15 * CHUNK_BYTES, np.uint8)
         self._rng = rng
         self._step = 0
         self._in_flight: dict[int, list[Messages]] = defaultdict(list)
