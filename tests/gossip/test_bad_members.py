@@ -1,0 +1,80 @@
+"""One node in a hundred holds the key and lies, from the first cycle on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from peer.learners import bfloat
+from peer.simulation.network import Network
+from sampler.messages import Messages
+from tests.networks import blobs, loss, network_of, run
+
+TRAIN, TEST = blobs(500), blobs(3000, seed=1)
+LIARS = np.arange(0, 500, 100)
+
+
+def times(field, factor):
+    def lie(body):
+        packed = body[field].dtype == np.uint16
+        values = bfloat.widen(body[field]) if packed else body[field]
+        values = ((values + (values == 0)) * factor).astype(values.dtype)
+        return {field: bfloat.narrow(values) if packed else values}
+
+    return lie
+
+
+def stuffed(body):
+    invented = np.random.default_rng(body["peers"].sum() % 2**32).integers(10**6, 10**9, 20)
+    return {"peers": body["peers"] * 0 + invented, "ages": body["ages"] * 0}
+
+
+LIES = {
+    "NaN": ("model", times("weights", np.nan)),
+    "huge weights": ("model", times("weights", -1e9)),
+    "large weights": ("model", times("weights", -100)),
+    "large velocity": ("model", times("velocity", -1000)),
+    "absurd age": ("model", times("age", 1e12)),
+    "great age": ("model", times("age", 1e3)),
+    "absurd mean": ("model", times("mean", 1e9)),
+    "absurd scale": ("model", lambda body: {"log_scale": body["log_scale"] + 30}),
+    "absurd rows": ("model", times("rows", 1e9)),
+    "stuffed views": ("view", stuffed),
+}
+
+
+def lying(kind, lie):
+    class Lying(Network):
+        def _deliver(self, batch):
+            bad = np.isin(batch.senders, LIARS)
+            if batch.kind.startswith(kind) and bad.any():
+                told = batch[bad]
+                told = replace(told, body={**told.body, **lie(told.body)})
+                batch = Messages.join([batch[~bad], told])
+            return super()._deliver(batch)
+
+    return Lying
+
+
+@pytest.fixture(scope="module")
+def honest():
+    return loss(run(network_of(TRAIN), 80), TEST)
+
+
+@pytest.mark.parametrize("name", LIES)
+def test_a_lie_costs_the_rest_under_a_point(honest, name):
+    network = run(network_of(TRAIN, kind=lying(*LIES[name])), 80)
+    assert loss(network, TEST) < honest + 0.01
+    assert np.median(network.nodes.ages) < 200
+
+
+@pytest.mark.parametrize("name", ["NaN", "huge weights", "absurd age"])
+def test_pegasos_turns_away_the_absurd(name):
+    nodes = run(network_of(TRAIN, "pegasos", kind=lying(*LIES[name])), 30).nodes
+    assert np.abs(nodes.models["weights"]).max() < 1e9
+    assert nodes.ages.max() < 200
+
+
+def test_honest_models_are_hardly_ever_turned_away():
+    network = run(network_of(TRAIN), 80)
+    assert network.nodes.rejected < network.messages / 200
