@@ -77,7 +77,7 @@ class Member:
         job, nodes = self._job, self._node.nodes
         is_last = cycle == job.schedule.cycles
         rows, scale = at_most(len(job.test) if is_last else CURVE_ROWS, job.test, nodes.learner)
-        ready = np.flatnonzero(nodes.started)
+        ready = [node for node in range(nodes.count) if nodes.ready(node)]
         wanted = math.ceil(job.share * (FINAL_NODES if is_last else CURVE_NODES))
         sample = np.random.default_rng().permutation(ready)[:wanted]
         queues = [nodes.queue_of(node) for node in sample]

@@ -60,7 +60,7 @@ async def test_a_newcomer_with_no_rows_predicts_well_within_ten_cycles(start, ir
 async def test_many_nodes_share_a_port(start, iris):
     first = await start(0, nodes=40)
     second = await start(1, first, nodes=40)
-    await until(lambda: second.nodes.started.all() and error(second, iris.test) <= 0.1)
+    await until(lambda: all(map(second.nodes.ready, range(40))) and error(second, iris.test) <= 0.1)
     assert len(second.nodes.holdings[7]) == 1
     await until(lambda: any(p.startswith(f"{first.service.address}/") for p in second.peers()))
 
