@@ -1,64 +1,72 @@
 """How a node hides its rows in the pull that it adds to a k-means model.
 
 A row shows in two ways: by the slot that it pulls, and by where it pulls that slot to. Decoys,
-drawn from the model itself, hide the first; jitter hides the second. Both have mean 0.
+drawn from the model itself, hide the first; jitter hides the second. Both have mean 0, and neither
+changes with time, so a receiver cannot average them out.
 """
 
 import numpy as np
 
+from peer.learners.base import Models, per_model
 from peer.learners.masks import Masks
 from peer.learners.rows import Array
+from peer.learners.slots import COST, SHARE
 from sampler.messages import NOBODY
 
 # A row is one of DECOYS + 1 candidates. The noise that the network must average grows in step.
 DECOYS = 3
-# In radii. Above 1, a slot with one row lies further from it than the radius says, so the radius
-# grows: even with more slots than rows, no slot can settle on a row.
-JITTER = 1.2
+# In radii, and the same for all receivers. Above 1, a slot with one row comes to lie further from
+# it than the radius says, so the radius grows: with more slots than rows, none can settle on one.
+JITTER = 1.1
 # The share with which a slot that has no rows still draws decoys, to cover a first row there.
 LEAST_SHARE = 0.03
 
 
-def noise(
-    masks: Masks, senders: Array, receivers: Array, slots: Array, shares: Array, own: Array, radius: Array, entry: Array, dense: int
-) -> Array:
-    """What to add to the summed pull of each sender's rows, in the layout of `slots`.
+def reveal(models: Models, senders: Array, receivers: Array, masks: Masks) -> tuple[Array, Array]:
+    """What each receiver may know of a sender's rows: their summed pull, and their mean misfit."""
+    held, misfit = models["held"], models["misfit"]
+    _, size, columns = models["slots"].shape
+    normals = 2 * (columns - 2) - models["origin"].shape[1]  # Two for a hashed column.
+    for_all = masks.between(senders, np.full_like(senders, NOBODY), (size, normals))
+    for_one = masks.between(senders, receivers, (size + 1, normals + 2 * DECOYS))
 
-    `own` counts the sender's rows in each slot, and `entry` is the size of their hashed entries.
-    The jitter is the same for all receivers. Decoys differ by receiver, but never with time.
-    """
-    count, size, width = slots.shape
-    edge = masks.between(senders, receivers, (size, 2 * width + 2 * DECOYS - 3))
-    node = masks.between(senders, np.full(count, NOBODY), (size, 2 * width - 4))
-    lots, loudness, edge = np.split(edge, [2 * DECOYS, 2 * DECOYS + 1], axis=2)
-
-    # The winner of a race stays the winner while the shares wobble.
-    chances = np.maximum(shares, 0) + LEAST_SHARE
+    # Each decoy goes to the winner of a race, who stays the winner while the shares wobble.
+    chances = np.maximum(models["served"][:, :, SHARE], 0) + LEAST_SHARE
     chances /= chances.sum(axis=1, keepdims=True)
-    winners = (_exponential(lots) / chances[:, :, None]).argmin(axis=1)
-    decoys = (winners[:, None] == np.arange(size)[:, None]).sum(axis=2, dtype=np.float32)
+    winners = (_exponential(for_one[:, :size, normals:]) / chances[:, :, None]).argmin(axis=1)
+    decoys = np.zeros_like(chances)
+    np.add.at(decoys, (np.arange(len(held))[:, None], winners), 1)
+    surplus = (decoys - DECOYS * chances) * (held > 0)[:, None]
+    decoys *= (held > 0)[:, None]
 
-    added = np.zeros_like(slots)
-    misfit = np.square(loudness[:, :, 0])
-    added[:, :, -2] = decoys - DECOYS * chances
-    added[:, :, -1] = decoys * misfit - DECOYS * chances
-    for normal, power in ((node, JITTER**2 * np.minimum(own, 1)), (edge, decoys * (JITTER**2 + misfit))):
-        power = power[:, :, None]
-        added[:, :, :dense] += np.sqrt(power) * normal[:, :, :dense] * radius[:, None, :dense]
-        if width - 2 > dense:
-            added[:, :, dense:-2] += _entries(normal[:, :, 2 * dense :], power, slots[:, :, dense:-2], radius[:, -1], entry)
-    return added
+    # Decoys fit as badly as the node's own rows, or that would tell them apart.
+    cost = models["pull"][:, :, COST].sum(axis=1, keepdims=True)
+    pull = models["pull"] * per_model(held, models["pull"])
+    _scatter(pull, JITTER**2 * np.minimum(pull[:, :, SHARE], 1), for_all, models)
+    _scatter(pull, (JITTER**2 + cost) * decoys, for_one[:, :size, :normals], models)
+    pull[:, :, SHARE] += surplus
+    pull[:, :, COST] += surplus * cost
+
+    # A lasting offset could grow the radius for ever, so this noise is a factor.
+    factor = np.square(for_one[:, size, : misfit.shape[1]])
+    return pull, misfit * (1 + (factor - 1) / np.maximum(held, 1)[:, None])
 
 
-def _entries(normal: Array, power: Array, hashed: Array, radius: Array, entry: Array) -> Array:
-    """Made-up hashed entries, less their mean: half like those of the slot, half anywhere.
-
-    Noise in every column would have to be as large as an entry, and would drown the slot.
-    """
-    entry = np.maximum(entry, radius / 100)[:, None, None]
-    anywhere = np.square(radius[:, None, None] / entry) / hashed.shape[2]
-    rate = power * (np.abs(hashed) / entry + anywhere) / 2
-    return entry * ((_exponential(normal) < rate) + np.expm1(-rate))
+def _scatter(pull: Array, power: Array, normal: Array, models: Models) -> None:
+    """Add noise to the place of each slot, with a variance of its `power` in squared radii."""
+    where = model, slot = np.nonzero(power)
+    dense, radius = models["origin"].shape[1], np.exp(models["log_radius"])[model]
+    power, normal = power[where][:, None], normal[where]
+    pull[model, slot, :dense] += np.sqrt(power) * normal[:, :dense] * radius[:, :dense]
+    hashed = models["slots"][model, slot, dense:SHARE]
+    if hashed.size:
+        # Noise in every hashed column would have to be as large as an entry, and would drown the
+        # slot. So entries are made up instead: half like those of the slot, half anywhere.
+        entry = np.maximum(models["entry"][model, None], radius[:, -1:] / 100)
+        anywhere = np.square(radius[:, -1:] / entry) / hashed.shape[1]
+        rate = power * (np.abs(hashed) / entry + anywhere) / 2
+        made_up = _exponential(normal[:, dense:]) < rate
+        pull[model, slot, dense:SHARE] += entry * (made_up + np.expm1(-rate))
 
 
 def _exponential(normal: Array) -> Array:
