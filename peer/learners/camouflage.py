@@ -10,7 +10,7 @@ import numpy as np
 from peer.learners.base import Models, per_model
 from peer.learners.masks import Masks
 from peer.learners.rows import Array
-from peer.learners.slots import COST, SHARE
+from peer.learners.slots import COST, SHARE, overall
 from sampler.messages import NOBODY
 
 # A row is one of DECOYS + 1 candidates. The noise that the network must average grows in step.
@@ -40,10 +40,11 @@ def reveal(models: Models, senders: Array, receivers: Array, masks: Masks) -> tu
     decoys *= (held > 0)[:, None]
 
     # Decoys fit as badly as the node's own rows, or that would tell them apart.
+    distance = overall(misfit, np.exp(models["log_radius"]))[:, None]
     cost = models["pull"][:, :, COST].sum(axis=1, keepdims=True)
     pull = models["pull"] * per_model(held, models["pull"])
     _scatter(pull, JITTER**2 * np.minimum(pull[:, :, SHARE], 1), for_all, models)
-    _scatter(pull, (JITTER**2 + cost) * decoys, for_one[:, :size, :normals], models)
+    _scatter(pull, (JITTER**2 + distance) * decoys, for_one[:, :size, :normals], models)
     pull[:, :, SHARE] += surplus
     pull[:, :, COST] += surplus * cost
 

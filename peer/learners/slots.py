@@ -14,10 +14,12 @@ import numpy as np
 from peer.learners.base import Models
 from peer.learners.batch import Batch
 from peer.learners.rows import Array
-from peer.learners.scaling import CLIP, WILD
+from peer.learners.scaling import WILD
 
 PLACE, SHARE, COST = slice(-2), -2, -1
 
+# The furthest that a row pulls, in radii. At 5, the tails that make most inertia learn slowly.
+CLIP = 10
 # The most that one row says of a radius or a cost, in squared radii.
 MAX_MISFIT = 9
 # A row with a gap is as near to a slot that is wrong in that column as to a right one, and would
@@ -86,10 +88,16 @@ def meet(models: Models, batch: Batch) -> None:
         _pull_hashed(models, batch, (model, slot), weight * CLIP / np.sqrt(far.clip(CLIP**2)))
         entry = np.sqrt(length / np.maximum(sparse.lengths, 1))
         models["entry"][:] = batch.mean(np.minimum(entry, CLIP * radius[:, -1]))
-    cost = np.minimum(np.vecdot(misfit, np.square(radius)) / reach, MAX_MISFIT)
+    cost = np.minimum(overall(misfit, radius), MAX_MISFIT)
     np.add.at(pull[:, :, :dense], (model, slot), weight[:, None] * z * radius[:, :dense])
     np.add.at(pull[:, :, SHARE:], (model, slot), np.column_stack([weight, weight * cost]))
     models["misfit"][:] = batch.mean(misfit)
+
+
+def overall(misfit: Array, radius: Array) -> Array:
+    """Squared distances in the columns' radii, put together as one in the whole radius."""
+    squares = np.square(radius, dtype=float)
+    return np.vecdot(misfit, squares) / squares.sum(axis=1)
 
 
 def _pull_hashed(models: Models, batch: Batch, nearest: tuple[Array, Array], force: Array) -> None:

@@ -12,7 +12,7 @@ def condense(points: Array, weights: Array, count: int) -> Array:
     """`count` centroids for each set of (sets, points, columns), whose weights are positive."""
     unit = np.maximum(np.abs(points).max(axis=(1, 2), keepdims=True), 1e-30)
     points = points / unit  # Or squares could overflow.
-    centroids = _means(points, weights, _join(points, weights, count))
+    centroids = _means(points, weights, join(points, weights, count))
     for _ in range(_ROUNDS):
         nearest = _squares(centroids, points).argmin(axis=1)
         members = nearest[:, None, :] == np.arange(count)[:, None]
@@ -21,7 +21,7 @@ def condense(points: Array, weights: Array, count: int) -> Array:
     return centroids * unit
 
 
-def _join(points: Array, weights: Array, count: int) -> Array:
+def join(points: Array, weights: Array, count: int) -> Array:
     """Join the pair that adds least inertia until `count` groups remain: (sets, count, points)."""
     sets, size = weights.shape
     every, own = np.arange(sets), np.arange(size)

@@ -1,0 +1,318 @@
+"""k-means by gossip: what it finds, what a member can read from it, and what a liar can do to it."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_iris
+
+from peer.errors import InputError
+from peer.learners import Holdings, Rows, Shape, Sparse, bfloat, camouflage, make_learner, ward
+from peer.learners.slots import PLACE, SHARE
+from peer.simulation.network import Network
+from tests.networks import network_of, run
+
+S1 = Path(__file__).parents[3] / "shared/data/s1/s1.data.gz"
+CENTRES = np.array([[0, 0, 0], [9, 0, 3], [0, 10, -4], [8, 9, 8]])
+IRIS = load_iris().data
+
+
+def points(count, seed=0, shares=None):
+    rng = np.random.default_rng(seed)
+    return CENTRES[rng.choice(4, count, p=shares)] + rng.normal(size=(count, 3))
+
+
+TRAIN, TEST = points(200), points(1000, seed=1)
+
+
+def cluster(x, k=4, **options):
+    return network_of(Rows.of(x, np.zeros(len(x))), "kmeans", shape=shape(x, k), **options)
+
+
+def shape(x, k):
+    return Shape(x.shape[1], 0, k)
+
+
+def inertia(network, rows):
+    """The mean over some nodes."""
+    nodes, learner = network.nodes, network.nodes.learner
+    watched = range(0, nodes.count, nodes.count // 16 or 1)
+    return np.mean([learner.loss(learner.answer(nodes.queue_of(n), rows), rows) for n in watched])
+
+
+def central(train, test, k):
+    return -KMeans(k, n_init=10, random_state=0).fit(train).score(test)
+
+
+def ratio(network, train=TRAIN, test=TEST):
+    """Our inertia over that of scikit-learn on the pooled rows."""
+    return inertia(network, Rows.of(test)) / central(
+        train, test, network.nodes.learner.shape.outputs
+    )
+
+
+# What it finds
+
+
+@pytest.mark.skipif(not S1.exists(), reason="needs the S1 data set in ../shared/data")
+def test_s1_is_clustered_as_well_as_by_scikit_learn():
+    x = np.random.default_rng(0).permutation(np.loadtxt(S1))
+    network = run(cluster(x[1000:], 15, nodes=200), 70)
+    assert ratio(network, x[1000:], x[:1000]) < 1.02
+
+
+@pytest.fixture(scope="module")
+def honest():
+    return run(cluster(TRAIN), 100)
+
+
+def test_one_row_a_node(honest):
+    assert ratio(honest) < 1.06
+    assert honest.nodes.rejected < 0.005 * honest.messages
+
+
+def test_nodes_give_a_cluster_the_same_number(honest):
+    nodes = honest.nodes
+    answers = [nodes.learner.answer(nodes.queue_of(n), Rows.of(CENTRES)) for n in range(0, 200, 9)]
+    (numbers,) = {tuple(answer["cluster"]) for answer in answers}
+    assert sorted(numbers) == [0, 1, 2, 3]
+
+
+def test_iris_on_18_nodes():
+    x = np.random.default_rng(0).permutation(IRIS)
+    assert ratio(run(cluster(x[30:], 3, nodes=18), 100), x[30:], x[:30]) < 1.1
+
+
+def test_uneven_nodes_that_each_see_one_region_or_nothing():
+    x = TRAIN[np.argsort(TRAIN @ [1, 2, 0])]
+    holdings = Holdings(Rows.of(x, np.zeros(200)), np.array([0, 0, 1, 3, 20, 20, 60, 120, 200]))
+    assert ratio(run(network_of(holdings, "kmeans", shape=shape(x, 4)), 80)) < 1.03
+
+
+def test_a_rare_cluster_is_found():
+    train, test = (points(800, seed, [0.5, 0.3, 0.18, 0.02]) for seed in (0, 1))
+    assert ratio(run(cluster(train, nodes=8), 80), train, test) < 1.03
+
+
+@pytest.mark.parametrize(("factor", "shift"), [(1, 1.7e9), (1e-20, 0), (1e28, 0)])
+def test_units_do_not_matter(factor, shift):
+    plain = ratio(run(cluster(TRAIN, nodes=8), 40))
+    moved = run(cluster(TRAIN * factor + shift, nodes=8), 40)
+    scaled_back = inertia(moved, Rows.of(TEST * factor + shift)) / factor**2
+    assert scaled_back / central(TRAIN, TEST, 4) == pytest.approx(plain, rel=0.01)
+
+
+def test_gaps_and_a_constant_column():
+    train, test = (np.column_stack([x, np.full(len(x), 7)]) for x in (TRAIN, TEST))
+    gappy = np.where(np.random.default_rng(0).random(train.shape) < 0.2, np.nan, train)
+    assert ratio(run(cluster(gappy, nodes=10), 80), train, test) < 1.05
+
+
+def categories(count, seed):
+    """Three kinds of row with four categories each, a fifth of them at random: rows and matrix."""
+    rng = np.random.default_rng(seed)
+    indices = 16 * np.arange(4) + rng.integers(3, size=(count, 1))
+    indices += rng.integers(13, size=indices.shape) * (rng.random(indices.shape) < 0.2)
+    ones = np.ones(indices.size, np.float32)
+    sparse = Sparse(4 * np.arange(count + 1), indices.ravel().astype(np.int32), ones)
+    return Rows(np.zeros((count, 0)), sparse, np.zeros(count)), np.eye(64)[indices].sum(axis=1)
+
+
+def test_hashed_columns():
+    (train, train_x), (test, test_x) = categories(150, 0), categories(500, 1)
+    network = run(network_of(train, "kmeans", shape=Shape(0, 64, 3)), 100)
+    assert inertia(network, test) / central(train_x, test_x, 3) < 1.1
+
+
+def test_an_old_cluster_stays_good_and_follows_new_data():
+    network = run(cluster(TRAIN, nodes=8), 50)
+    network.nodes.models["age"][:] = 1e6
+    assert ratio(run(network, 150)) < 1.02
+    train, test = 20 - TRAIN[:, ::-1], 20 - TEST[:, ::-1]
+    network.nodes.holdings = Holdings.evenly(Rows.of(train), 8)
+    assert ratio(run(network, 150), train, test) < 1.03
+
+
+def test_answers_are_the_nearest_centroid_over_the_columns_present():
+    centroids = 1.7e9 + np.array([[[0, 0], [3, 4]]])
+    rows = Rows.of(1.7e9 + np.array([[3, 3], [np.nan, 1], [-3, -4]]))
+    answer = make_learner("kmeans", Shape(2, 0, 2)).answer({"centroids": centroids}, rows)
+    assert answer["cluster"].tolist() == [1, 0, 0]
+    np.testing.assert_allclose(answer["distance"], [1, 1, 5])
+
+
+def test_joining_is_wards_method():
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(5, 20, 3)), rng.integers(1, 4, (5, 20))
+    for each, times, members in zip(x, weights, ward.join(x, weights * 1.0, 6), strict=True):
+        tree = hierarchy.ward(np.repeat(each, times, axis=0))
+        expected = hierarchy.fcluster(tree, 6, "maxclust")[np.cumsum(times) - 1]
+        np.testing.assert_array_equal(members.T @ members, expected[:, None] == expected)
+
+
+def test_too_many_clusters_are_refused_but_can_be_served():
+    learner = make_learner("kmeans", Shape(2, 0, 50_000))
+    assert learner.published_layout["centroids"][1] == (50_000, 2)
+    with pytest.raises(InputError, match="1,000 clusters at most"):
+        learner.blank(1)
+
+
+# What a member can read
+
+
+class Tapped(Network):
+    """`heard[member, victim]` lists each model sent, and the victim's own model at that time."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.heard = defaultdict(list)
+
+    def _deliver(self, batch):
+        if batch.kind == "model":
+            sent, own = self.nodes.learner.incoming(dict(batch.body)), self.nodes.models
+            for i, (member, victim) in enumerate(zip(batch.receivers, batch.senders, strict=True)):
+                model = {name: array[i] for name, array in sent.items()}
+                self.heard[member, victim].append(
+                    model | {"before": own["velocity"][victim].copy()}
+                )
+        return super()._deliver(batch)
+
+
+def flowers(seed):
+    return np.random.default_rng(seed).permutation(IRIS)[:16]
+
+
+def read_off(model, pull):
+    """The place to which the most strongly pulled slot is pulled."""
+    gain = 2 * make_learner("kmeans", shape(IRIS, 3))._pace(model) ** 2
+    counts = pull[:, SHARE] + gain * model["slots"][:, SHARE]
+    slot = counts.argmax()
+    return model["origin"] + model["slots"][slot, PLACE] + pull[slot, PLACE] / counts[slot]
+
+
+def added(model):
+    """The strongest case: the member knows the victim's model, as if it had made it itself."""
+    return model["velocity"] - model["before"]
+
+
+def first_message(heard, member, victim):
+    model = heard[member, victim][0]
+    return read_off(model, added(model))
+
+
+def last_message(heard, member, victim):
+    model = heard[member, victim][-1]
+    return read_off(model, added(model))
+
+
+def mean_of_many(heard, member, victim):
+    """What sets the victim's later models apart from all that the member has heard lately."""
+    late = {v: models[len(models) // 2 :] for (m, v), models in heard.items() if m == member}
+    usual = np.mean([model["velocity"] for models in late.values() for model in models], axis=0)
+    pull = np.mean([model["velocity"] for model in late[victim]], axis=0) - usual
+    return read_off(late[victim][-1], pull)
+
+
+def misses(attacks, cycles, clusters):
+    """For each attack and feature, the root mean square of guess − row, in spreads."""
+    offsets = defaultdict(list)
+    for seed in range(clusters):
+        x = flowers(seed)
+        heard = run(cluster(x, 3, seed=seed, kind=Tapped), cycles).heard
+        for member, victim in heard:
+            for attack in attacks:
+                offsets[attack].append((attack(heard, member, victim) - x[victim]) / x.std(axis=0))
+    return np.array([np.sqrt(np.mean(np.square(offsets[attack]), axis=0)) for attack in attacks])
+
+
+def test_without_camouflage_the_attack_reads_the_row(monkeypatch):
+    monkeypatch.setattr(camouflage, "reveal", lambda models, *_: (models["pull"], models["misfit"]))
+    assert misses([first_message], 8, 2).max() < 0.02
+
+
+def test_first_messages_are_missed_by_a_spread():
+    assert misses([first_message], 8, 6).min() >= 1
+
+
+def test_later_messages_and_their_mean_are_missed_by_a_spread():
+    assert misses([last_message, mean_of_many], 200, 1).min() >= 1
+
+
+def test_what_a_node_serves_does_not_depend_on_its_row():
+    (model,) = run(cluster(flowers(0), 3), 8).nodes._send(np.array([1]), np.array([0]))
+    queues = []
+    for own in IRIS[:1], IRIS[-1:]:
+        young = cluster(own, 3).nodes
+        for _ in range(3):
+            young.deliver(model)
+        queues.append(young.queue_of(0)["centroids"])
+    assert len(queues[0]) == 3
+    np.testing.assert_array_equal(*queues)
+
+
+def test_centroids_are_not_rows_even_with_one_for_each():
+    x = np.random.default_rng(0).normal(size=(16, 6))
+    network = cluster(x, 16)
+    for cycles in 8, 20, 100:
+        centroids = run(network, cycles).nodes.queue_of(0)["centroids"][-1]
+        nearest = np.sqrt(np.square(x[:, None] - centroids).mean(axis=2).min(axis=1))
+        assert np.median(nearest) > 0.3
+        assert nearest.min() > 0.1
+
+
+# What a liar can do
+
+
+def times(field, factor, columns=slice(None)):
+    def lie(body):
+        packed = field == "velocity"
+        values = bfloat.widen(body[field]) if packed else body[field].copy()
+        values[..., columns] *= factor
+        return {field: bfloat.narrow(values) if packed else values}
+
+    return lie
+
+
+LIES = [
+    times("slots", np.nan),
+    times("slots", 1e9, PLACE),
+    times("slots", -20, PLACE),
+    times("slots", 1e9, SHARE),
+    times("slots", 30, SHARE),
+    times("velocity", 1000),
+    times("origin", 1e6),
+    times("rows", 1e9),
+    lambda body: {"log_radius": body["log_radius"] + 20},
+    lambda body: {"age": body["age"] + 1e12},
+    lambda body: {"age": body["age"] + 9e5},
+]
+
+
+class Lying(Network):
+    """One node in a hundred tells the lies in turn."""
+
+    def _deliver(self, batch):
+        bad = batch.senders % 100 == 1
+        if batch.kind == "model" and bad.any():
+            body = {name: array.copy() for name, array in batch.body.items()}
+            for name, told in LIES[self.cycle % len(LIES)](body).items():
+                body[name][bad] = told[bad]
+            batch = replace(batch, body=body)
+        return super()._deliver(batch)
+
+
+def test_liars_cost_little(honest):
+    network = run(cluster(TRAIN, kind=Lying), 100)
+    assert network.nodes.rejected > 100
+    assert ratio(network) < ratio(honest) + 0.02
+
+
+@pytest.mark.parametrize(("nodes", "cycles", "most"), [(200, 100, 1.06), (10, 60, 1.03)])
+def test_one_wild_row_does_no_harm(nodes, cycles, most):
+    x = TRAIN.copy()
+    x[3] = 1e12
+    assert ratio(run(cluster(x, nodes=nodes), cycles)) < most
