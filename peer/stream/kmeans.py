@@ -9,6 +9,7 @@ from peer.learners import Models
 from peer.learners.rows import Array, Rows, spans
 from peer.stream import kmeans_kernels as kernels
 from peer.stream.method import Method, Start, arrays_of, origin_of
+from peer.stream.team import Team
 from peer.stream.windows import Windows
 
 # The default keeps this many clusters if k is less, or as many as hold this many numbers.
@@ -51,6 +52,8 @@ class KMeans(Method):
             self._price = math.inf
             self._seeds = start.owners[: self._k].tolist().count(self._team.rank)
         self._share()
+        if self._team.size > 1:
+            self._exchange(Team())  # This too only loads kernels.
 
     def learn(self, windows: Windows) -> None:
         # This worker's seeds are the first rows of its stream, and are not learnt again.
@@ -64,16 +67,22 @@ class KMeans(Method):
             self._add(windows.rows, order)
 
     def agree(self, active: bool) -> None:
-        """Sum rank 0's clusters and what the others have added, so that no row counts twice."""
-        shared = self._state.sums[:, : self._shared]
-        message = np.empty(shared.size + 1)
-        np.subtract(shared, self._base if self._team.rank else 0, message[1:].reshape(shared.shape))
-        message[0] = self._used - self._shared
-        total = self._team.total(message)
-        shared[:] = self._base = total[1:].reshape(shared.shape)
-        kernels.derive(self._state, 0, self._shared)
-        if 4 * total[0] > self._spare:  # Pooling a few at a time would double the traffic.
+        opened = self._exchange(self._team)
+        if 4 * opened > self._spare:  # Pooling a few at a time would double the traffic.
             self._pool()
+
+    def _exchange(self, team: Team) -> float:
+        """Sum what the workers have added since the last time, so that no row counts twice.
+
+        Returns the number of clusters that they have opened and not yet pooled.
+        """
+        state, base = self._state, self._base
+        message = np.empty(base.size + 1, state.means.dtype)  # Changes need no more digits.
+        message[0] = self._used - self._shared
+        kernels.changes(state.sums, base, message[1:].reshape(base.shape))
+        total = team.total(message)
+        kernels.apply(state, base, total[1:].reshape(base.shape))
+        return total[0]
 
     def _pool(self) -> None:
         """Give all workers the clusters that each has opened."""

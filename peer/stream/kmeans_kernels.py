@@ -104,6 +104,23 @@ def derive(s: State, start: int, stop: int) -> None:
             s.norms[c] += s.sums[j, c] * s.sums[j, c]
 
 
+@kernel
+def changes(sums: Array, base: Array, found: Array) -> None:
+    """Fill in how the first clusters' sums have changed since they were `base`."""
+    for j in range(base.shape[0]):
+        for c in range(base.shape[1]):
+            found[j, c] = sums[j, c] - base[j, c]
+
+
+@kernel
+def apply(s: State, base: Array, change: Array) -> None:
+    """Add a change to `base`, and make that the first clusters."""
+    for j in range(base.shape[0]):
+        for c in range(base.shape[1]):
+            s.sums[j, c] = base[j, c] = base[j, c] + change[j, c]
+    derive(s, 0, base.shape[1])
+
+
 @inline
 def _add(s: State, c: int, like: int, x: Array, indices: Array, values: Array) -> None:
     """Add a row to cluster c. Its gaps are filled in from the cluster `like`."""
