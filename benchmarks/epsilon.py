@@ -21,7 +21,7 @@ FILES = {
 def error(dataset: Dataset, epsilon: float | None) -> float:
     """The voted error at the end, on test rows that are not perturbed."""
     runs = (Experiment(dataset, nodes=NODES, epsilon=epsilon, seed=seed) for seed in range(SEEDS))
-    return mean(run.run(CYCLES, eval_every=CYCLES).curve[-1]["voted_error"] for run in runs)
+    return mean(run.run([CYCLES]).curve[-1]["voted_error"] for run in runs)
 
 
 def run(data: Path) -> list[Figure]:

@@ -79,14 +79,6 @@ class Views:
         """Tell each of these distinct nodes about a row of peers."""
         self._keep_freshest(nodes, peers << _AGE_BITS | 1)
 
-    def forget(self, ids: Ids) -> None:
-        """Take peers out of every view. They return when they are heard of again."""
-        self._drawn[np.isin(self._drawn, ids)] = NOBODY
-        gone = np.isin(self.entries, ids)
-        self.entries[gone] = NOBODY
-        nodes = np.flatnonzero(gone.any(axis=1))
-        self._keep_freshest(nodes)
-
     def greet(self, nodes: Ids, targets: Ids) -> Messages:
         """Open an exchange between each node and its target."""
         return self._offer("view", nodes, targets)

@@ -23,7 +23,7 @@ def size(columns: int) -> int:
 
 
 def of(x: Array) -> int:
-    """The tally of rows with NaN for gaps. The sum of two tallies is the tally of all their rows."""
+    """The tally of rows with NaN for gaps. Two tallies add up to that of all their rows."""
     total = 0
     for row in np.ldexp(x, _FRACTION_BITS).tolist():
         total += int.from_bytes(b"".join(map(_cell, row)), "little")

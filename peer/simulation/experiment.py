@@ -90,18 +90,18 @@ class Experiment:
         stride = -(-len(holdings) // OBSERVED)
         self.nodes = Nodes(learner, holdings, for_nodes, queue_stride=stride)
         self.network = Network(self.nodes, scenario, for_network)
-        self._observed = np.arange(0, len(holdings), stride)
+        self.observed = np.arange(0, len(holdings), stride)
         self._test = dataset.test
 
     def measure(self) -> Point:
         """The network as it is now."""
         nodes, network, loss = self.nodes, self.network, self.nodes.learner.loss_name
-        single, voted = measures.losses(nodes, self._observed, self._test)
+        single, voted = measures.losses(nodes, self.observed, self._test)
         point = {
             "cycle": network.cycle,
             loss: single,
             f"voted_{loss}": voted,
-            "similarity": measures.similarity(nodes.learner, select(nodes.models, self._observed)),
+            "similarity": measures.similarity(nodes.learner, select(nodes.models, self.observed)),
             "messages": network.messages,
             "bytes": network.bytes,
             "connectivity": measures.connectivity(nodes.views.entries, network.online),
