@@ -10,7 +10,7 @@ from sampler.messages import Ids
 
 MIN_PERIOD = 0.001  # uvloop's clock moves in steps of a millisecond.
 # More groups are closer to every node having its own phase; fewer make larger, cheaper batches.
-MAX_PHASES = 8
+MAX_PHASES = 4
 _JITTER = 0.1  # Of the time between ticks, so that hosts do not stay in step.
 _LEAST_REST = 0.25  # Of the same, so that an overloaded host still reads what others send.
 

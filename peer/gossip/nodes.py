@@ -159,6 +159,7 @@ class Nodes:
         sent = self.learner.outgoing(select(self.models, nodes), nodes, targets, self._masks)
         return [Messages("model", nodes, targets, sent)]
 
+    @np.errstate(over="ignore", invalid="ignore")  # What is received may hold anything.
     def _receive(self, nodes: Ids, received: Models) -> Ids:
         """One model for each of these distinct nodes. Returns the nodes that took theirs."""
         learner = self.learner

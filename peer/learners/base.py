@@ -26,6 +26,9 @@ class Task(Enum):
     CLUSTER = "inertia"
 
 
+_NEW_AXES = [(..., *[None] * (axes - 1)) for axes in range(8)]
+
+
 def select(models: Models, which: slice | Array) -> Models:
     """Some of a stack. As in numpy, a slice gives views and an array gives copies."""
     if isinstance(which, slice):
@@ -48,13 +51,12 @@ def flat(array: Array) -> Array:
 def lengths(array: Array) -> Array:
     """The Euclidean length of each model's part of an array."""
     lines = flat(array)
-    with np.errstate(over="ignore", invalid="ignore"):  # Received ones may hold anything.
-        return np.sqrt(np.vecdot(lines, lines))
+    return np.sqrt(np.vecdot(lines, lines))
 
 
 def per_model(values: Array, like: Array) -> Array:
     """One value a model, in the type and with the axes to multiply `like` by."""
-    return values.astype(like.dtype).reshape(-1, *(1,) * (like.ndim - 1))
+    return values.astype(like.dtype, copy=False)[_NEW_AXES[like.ndim]]
 
 
 def move(array: Array, target: Array, share: Array) -> None:

@@ -8,7 +8,7 @@ from peer.learners.rows import Array, Holdings, Rows, bounds_of, spans
 
 # A node with more rows trains each passing model on a random draw of this many, so that the cost
 # of a message is bounded. Fewer makes the steps of such nodes noisier.
-MAX_BATCH_ROWS = 512
+MAX_BATCH_ROWS = 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,19 +29,22 @@ class Batch:
             return Batch(holdings.rows[starts], held, held, one_each=True)
         counts = np.minimum(held, MAX_BATCH_ROWS)
         picks = spans(starts, counts)
-        if (counts < held).any():
-            drawn = np.repeat(starts, counts) + rng.integers(np.repeat(held, counts))
-            picks = np.where(np.repeat(counts < held, counts), drawn, picks)
+        if (large := counts < held).any():
+            shares = rng.random((large.sum(), MAX_BATCH_ROWS))
+            drawn = starts[large, None] + (shares * held[large, None]).astype(np.intp)
+            picks[np.repeat(large, counts)] = drawn.ravel()
         return Batch(holdings.rows[picks], counts, held, one_each=False)
 
     def repeat(self, per_model: Array) -> Array:
         """Each row's model's value."""
-        return per_model if self.one_each else np.repeat(per_model, self.counts, axis=0)
+        return per_model if self.one_each else per_model.repeat(self.counts, axis=0)
 
     def mean(self, per_row: Array) -> Array:
         """The mean over each model's rows, and 0 where it has none."""
         if self.one_each:
             return per_row
+        if len(self.counts) == 1:  # A daemon's usual case, and several times quicker.
+            return per_row.sum(axis=0, keepdims=True) / max(len(per_row), 1)
         means = np.zeros((len(self.counts), *per_row.shape[1:]), per_row.dtype)
         some = self.counts > 0
         if some.any():

@@ -21,18 +21,16 @@ class Masks:
         private = np.random.default_rng(int.from_bytes(secret))
         table = private.standard_normal((1 << _START_BITS) + longest, np.float32)
         self._windows = sliding_window_view(table, longest)
-        self._factors = private.bit_generator.random_raw(2) | np.uint64(1)
+        self._factors = tuple(private.bit_generator.random_raw(2).view(np.int64) | 1)
         self.rng = rng
 
     def fresh(self, shape: tuple[int, ...]) -> Array:
         """New noise for each of shape[0] models."""
-        return self._cut(self.rng.bit_generator.random_raw(shape[0]), shape[1:])
+        return self._cut(self.rng.bit_generator.random_raw(shape[0]).view(np.int64), shape[1:])
 
     def between(self, senders: Array, receivers: Array, shape: tuple[int, ...]) -> Array:
         """Noise that is always the same for one sender and receiver, who cannot average it out."""
-        keys = (senders.astype(np.uint64) + np.uint64(1)) * self._factors[0]
-        keys ^= receivers.astype(np.uint64) * self._factors[1]
-        return self._cut((keys ^ keys >> np.uint64(32)) * self._factors[0], shape)
+        return self._cut(self._keys(senders, receivers), shape)
 
     def balanced(self, senders: Array, receivers: Array, size: int) -> Array:
         """Like `between`, but in a small cluster a sender's masks add up to nothing.
@@ -40,15 +38,21 @@ class Masks:
         A few masks would otherwise have a mean, which the cluster would learn as part of the row.
         """
         noise = self.between(senders, receivers, (size,))
-        if self._views is not None and len(small := np.flatnonzero(self._views[senders, -1] < 0)):
-            peers = self._views[senders[small]]
-            each = self.between(np.repeat(senders[small], peers.shape[1]), peers.ravel(), (size,))
+        if self._views is not None and len(small := (self._views[senders, -1] < 0).nonzero()[0]):
+            senders = senders[small]
+            peers = self._views[senders]
             present = (peers >= 0).astype(np.float32)
             # With a peer or two, a full balance would leave no mask.
             present /= np.maximum(present.sum(axis=1, keepdims=True), 8)
-            noise[small] -= np.vecmat(present, each.reshape(*peers.shape, size))
+            noise[small] -= np.vecmat(present, self.between(senders[:, None], peers, (size,)))
         return noise
 
+    def _keys(self, senders: Array, receivers: Array) -> Array:
+        """A secret hash of each pair. The arithmetic wraps round."""
+        one, other = self._factors
+        keys = (senders + 1) * one ^ receivers * other
+        return (keys ^ keys >> 32) * one
+
     def _cut(self, keys: Array, shape: tuple[int, ...]) -> Array:
-        starts = (keys >> np.uint64(64 - _START_BITS)).astype(np.intp)
-        return self._windows[starts, : math.prod(shape)].reshape(len(keys), *shape)
+        starts = keys >> 64 - _START_BITS & (1 << _START_BITS) - 1
+        return self._windows[starts, : math.prod(shape)].reshape(*keys.shape, *shape)

@@ -120,7 +120,8 @@ class Rows:
     def __getitem__(self, which: slice | Array) -> "Rows":
         """The rows in a slice, or with these numbers."""
         rows = np.arange(*which.indices(len(self))) if isinstance(which, slice) else which
-        return Rows(self.dense[which], self.sparse.take(rows), self.y[which])
+        dense = self.dense[which] if isinstance(which, slice) else self.dense.take(rows, axis=0)
+        return Rows(dense, self.sparse.take(rows), self.y[which])
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ A model carries them as "mean" and "log_scale". Every step is measured in the cu
 bounded, so units do not matter and one wild row cannot move them far.
 """
 
+import math
+
 import numpy as np
 
 from peer.learners.base import Models, move
@@ -17,6 +19,7 @@ CLIP = 5.0
 # The log_scale of a column that has shown one value only, and the bound below which that counts.
 UNKNOWN = -85.0
 _KNOWN = -75.0
+_LEAST_SCALE = math.exp(_KNOWN)
 
 # A row this many scales away in some column is taken for a mistake, and sets no column's scale.
 WILD = 1e4
@@ -50,9 +53,8 @@ def scale(log_scale: Array) -> Array:
 def standardise(x: Array, mean: Array, scale: Array) -> Array:
     """(x − mean) / scale within ±CLIP, and 0 for a gap or an unknown scale."""
     z = x - mean
-    z *= (scale > 0) / np.maximum(scale, np.exp(_KNOWN), dtype=scale.dtype)
-    np.minimum(z, CLIP, out=z)
-    z = np.maximum(z, -CLIP, out=z).astype(np.float32)
+    z *= (scale > 0) / np.maximum(scale, _LEAST_SCALE)
+    z = z.clip(-CLIP, CLIP, out=z).astype(np.float32)
     np.putmask(z, np.isnan(z), 0)
     return z
 
@@ -95,7 +97,7 @@ def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None
 def sound(models: Models) -> Array:
     """Which models hold means and scales that rows could have."""
     limit = 10 * MAX_MAGNITUDE
-    possible = (np.abs(models["mean"]) <= limit) & (models["log_scale"] <= np.log(limit))
+    possible = (np.abs(models["mean"]) <= limit) & (models["log_scale"] <= math.log(limit))
     return possible.all(axis=1)
 
 
