@@ -35,6 +35,7 @@ class Finding(NamedTuple):
     node: int
     mean: Array
     spread: Array
+    count: Array
 
 
 class Census:
@@ -138,10 +139,17 @@ class Census:
         return x if wild.all() else x[~wild]
 
     def _plausible(self, finding: Finding, holdings: Holdings) -> bool:
-        """A spread that dwarfs the origin's own values comes from a wild row on the walk."""
-        own = np.abs(self._learner.columns(holdings[finding.node]))
-        dwarfed = (own > 0) & (finding.spread > 100 * WILD * own)
-        return not dwarfed.any() or self._waited[finding.node] > 4 * PATIENCE
+        """Whether no wild row was on the walk, as far as the origin's own rows tell.
+
+        One makes a spread that dwarfs the origin's value. Beside a large offset it may not, but
+        then all ordinary rows look like one point, 1 / √(n − 1) spreads from the mean.
+        """
+        own = self._learner.columns(holdings[finding.node])
+        dwarfed = (own != 0) & (finding.spread > 100 * WILD * np.abs(own))
+        distance = np.abs(own - finding.mean) * np.sqrt(np.maximum(finding.count - 1, 0))
+        as_one = np.abs(distance - finding.spread) < finding.spread / 100
+        wild = dwarfed.any() or (as_one.size and as_one.all())
+        return not wild or self._waited[finding.node] > 4 * PATIENCE
 
     def _find(self, node: int, total: int) -> Finding | None:
         moments = tally.moments(self._bytes(total).tobytes())

@@ -216,7 +216,7 @@ class Nodes:
     def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:
         if findings:
             distinct = {finding.node: finding for finding in findings}.values()
-            nodes, mean, spread = map(np.array, zip(*distinct, strict=True))
+            nodes, mean, spread, _ = map(np.array, zip(*distinct, strict=True))
             models = self.learner.start(mean, spread)
             self._update(nodes, models)  # It is not queued, as it has nothing to serve yet.
         return [Messages.join(walks)] if walks else []

@@ -30,8 +30,8 @@ def of(x: Array) -> int:
     return total
 
 
-def moments(tally: bytes) -> tuple[Array, Array] | None:
-    """Each column's mean and standard deviation, or None if no rows have this tally."""
+def moments(tally: bytes) -> tuple[Array, Array, Array] | None:
+    """Each column's mean, standard deviation and count, or None if no rows have this tally."""
     found = []
     for start in range(0, len(tally), _COLUMN_BYTES):
         rest, count = divmod(
@@ -41,10 +41,10 @@ def moments(tally: bytes) -> tuple[Array, Array] | None:
         scatter = count * squares - total * total
         if scatter < 0 or squares > count * (2 * _OFFSET) ** 2:
             return None
-        count = max(count, 1)
-        found.append(((total and total - count * _OFFSET) / count, math.isqrt(scatter) / count))
-    mean, spread = np.ldexp(np.reshape(found, (-1, 2)), -_FRACTION_BITS).T
-    return mean, spread
+        unit = max(count, 1) << _FRACTION_BITS
+        found.append(((total - count * _OFFSET) / unit, math.isqrt(scatter) / unit, count))
+    mean, spread, counts = np.reshape(found, (-1, 3)).T
+    return mean, spread, counts
 
 
 def _cell(scaled: float) -> bytes:

@@ -22,7 +22,7 @@ def moments(*parts):
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(values, min_size=1, max_size=12))
 def test_tallies_add_up_to_the_exact_mean_and_spread(column):
-    (mean,), (spread,) = moments(*([[value]] for value in column))
+    (mean,), (spread,), _ = moments(*([[value]] for value in column))
     exact = [Fraction(value) for value in column if not np.isnan(value)] or [0]
     centre = sum(exact) / len(exact)
     variance = sum((value - centre) ** 2 for value in exact) / len(exact)
@@ -32,7 +32,7 @@ def test_tallies_add_up_to_the_exact_mean_and_spread(column):
 
 def test_a_huge_offset_loses_no_spread():
     np.testing.assert_equal(
-        moments([[1.7e9 - 0.25, 7]], [[1.7e9 + 0.25, 7]]), [[1.7e9, 7], [0.25, 0]]
+        moments([[1.7e9 - 0.25, 7]], [[1.7e9 + 0.25, 7]]), [[1.7e9, 7], [0.25, 0], [2, 2]]
     )
 
 
@@ -65,3 +65,14 @@ def test_a_cluster_smaller_than_a_crowd_waits_for_more_and_then_makes_do(count):
 
 def test_a_lone_row_is_never_made_a_model():
     assert not run(network_of(blobs(1), shape=Shape(6, 0, 2)), 50).nodes.ready(0)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6, 1.7e9])
+def test_a_walk_that_met_a_wild_row_starts_no_model(offset):
+    for seed in range(5):
+        rows = blobs(16, seed=seed)
+        rows.dense[:] += offset
+        rows.dense[3] = 1e12
+        nodes = run(network_of(rows, seed=seed), 15).nodes
+        assert nodes.started.all()
+        assert nodes.models["log_scale"].max() < np.log(1e5)
