@@ -11,6 +11,9 @@ from peer.learners.batch import Batch
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Rows, Shape
 
+MAX_AGE = 1e6
+"""Ages of the default learners stop here, which a float32 can still count to."""
+
 Models = dict[str, Array]
 """A stack of models: the first axis of every array picks the model."""
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from peer.errors import InputError
 from peer.learners import bfloat, camouflage, slots, ward
-from peer.learners.base import Answer, Learner, Models, Task, flat, move, per_model
+from peer.learners.base import MAX_AGE, Answer, Learner, Models, Task, flat, move, per_model
 from peer.learners.batch import Batch, linear_scores
 from peer.learners.masks import Masks
 from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Shape
@@ -37,7 +37,6 @@ STARVED = 0.3
 FAINT = 0.25
 # How far apart two old, honest models can be: in radii, in shares, and in the radius's logarithm.
 TOLERANCE = 3
-MAX_AGE = 1e6
 LIMIT = 100 * MAX_MAGNITUDE
 
 

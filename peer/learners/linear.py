@@ -5,26 +5,30 @@ network moves like full-batch descent. docs/learners.md has the formulas.
 """
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from peer.learners import bfloat, scaling
-from peer.learners.base import Learner, Models, Task, lengths, move, per_model, share_of
+from peer.learners.base import MAX_AGE, Learner, Models, Task, lengths, move, per_model, share_of
 from peer.learners.batch import Batch, linear_scores
 from peer.learners.cover import Cover
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Rows, Shape
 
 # Pairs are for the dense block with the bias, and for the sparse block.
-# The first step size, of which the dense one is divided by the root of its width. With one row a
-# node, larger steps add as much noise as progress.
-STEPS = np.array([0.3, 5.0], np.float32)
+# The first step size, of which the dense one is divided by √(columns + 9). With one row a node,
+# larger steps add as much noise as progress.
+STEPS = np.array([0.33, 4.0], np.float32)
 # A step is halved at this age, and ends at LEAST_STEP of the first: a network never stops learning.
 HALVING_AGES = np.array([150, 1000], np.float32)
 LEAST_STEP = 0.1
 # The weight of the L2 penalty.
 PENALTIES = np.array([1e-4, 1e-5], np.float32)
+# A lone sparse row is judged by the weights of so many steps ago. Its own last push would otherwise
+# satisfy it before the network has learnt anything from it. Dense weights would oscillate.
+LOOK_BACK = 2.5
 
 # The velocity loses FRICTION / (age + 5) at each update, as in Nesterov's method, down to a floor.
 FRICTION, LEAST_FRICTION = 2.5, 0.04
@@ -36,7 +40,6 @@ ROWS_RATE = 0.05
 
 # An honest model differs from the node's own by at most its length, plus the pull of so many rows.
 REACH = 16
-MAX_AGE = 1e6
 MAX_LENGTH = 1e6
 
 _MOVING = ("weights", "velocity")
@@ -56,7 +59,7 @@ class Linear(Learner):
     def __init__(self, shape: Shape, merge: str | None = None) -> None:
         super().__init__(shape, merge)
         self._cover = Cover(shape, self.outputs)
-        self._first_steps = self.gain * STEPS / np.sqrt([shape.dense + 1, 1], dtype=np.float32)
+        self._first_steps = self.gain * STEPS / np.sqrt([shape.dense + 9, 1], dtype=np.float32)
         self._most_boost = 9 * self.outputs
 
     @abstractmethod
@@ -109,8 +112,12 @@ class Linear(Learner):
         z = scaling.update(models, self.columns(batch.rows), batch, importance, masks)
         x = self._with_bias(z)
         if self.shape.sparse:
-            batch = Batch(_shortened(batch.rows), batch.counts, batch.held, batch.one_each)
-        pull = self.pull(batch.scores(weights, x), self.target(z, batch.rows.y))
+            batch = replace(batch, rows=_shortened(batch.rows))
+        scores = batch.scores(weights, x)
+        if self.shape.sparse:
+            back = LOOK_BACK * steps[:, 1:] / np.maximum(rows, 1)[:, None]
+            scores -= batch.repeat(back) * batch.scores(velocity[:, :, x.shape[1] :], x[:, :0])
+        pull = self.pull(scores, self.target(z, batch.rows.y))
         pull *= batch.repeat(importance)[:, None]
         velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
