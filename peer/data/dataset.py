@@ -1,8 +1,9 @@
 """A whole file as training and test rows, with the config inferred from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from peer.data.table import Cells, Table
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Array, Rows
+
+T = TypeVar("T")
 
 IRIS = Path(__file__).parent / "bundled" / "iris.csv"
 TEST_SHARE = 0.2
@@ -67,33 +70,36 @@ def load(
     config = survey.config()
     schema = config.schema
     notes = survey.notes if path is not None else ["Using the bundled Iris flowers (Fisher, 1936)."]
-    rows, originals = _encode(schema, (survey.arrange(table, schema) for table in _drain(tables)))
+    chunks, cells = _encode(schema, (survey.arrange(table, schema) for table in _drain(tables)))
     if test is None:
-        if len(rows) < 2:
+        if survey.rows < 2:
             raise InputError(f"{form.name} has one row, too few to hold any out: give --test")
-        held = np.zeros(len(rows), bool)
-        order = stratified_order(rows, schema.task, np.random.default_rng(seed))
-        held[order[: max(round(len(rows) * TEST_SHARE), 1)]] = True
-        kept, out = np.flatnonzero(~held), np.flatnonzero(held)
-        parts = replace(originals, rows=kept), replace(originals, rows=out)
-        return Dataset(config, rows[kept], rows[out], notes, parts)
+        y = np.concatenate([chunk.y for chunk in chunks])
+        count = max(round(len(y) * TEST_SHARE), 1)
+        held = np.zeros(len(y), bool)
+        held[stratified_choice(y, count, schema.task, np.random.default_rng(seed))] = True
+        parts = Originals(cells, np.flatnonzero(~held)), Originals(cells, np.flatnonzero(held))
+        return Dataset(config, *_split(chunks, held), notes, parts)
     with open_rows(test, schema) as (decode, pieces):
-        test_rows, test_originals = _encode(schema, map(decode.table, pieces))
+        test_chunks, test_cells = _encode(schema, map(decode.table, pieces))
+    rows, test_rows = Rows.join(chunks), Rows.join(test_chunks)
     if not test_rows:
         raise InputError(f"{decode.format.name} has no rows")
-    return Dataset(
-        config, rows, test_rows, notes + decode.format.notes, (originals, test_originals)
-    )
+    parts = Originals(cells, np.arange(len(rows))), Originals(test_cells, np.arange(len(test_rows)))
+    return Dataset(config, rows, test_rows, notes + decode.format.notes, parts)
 
 
-def _drain(tables: list[Table]) -> Iterator[Table]:
-    """The tables in order, each let go of once used, so that the file is never in memory twice."""
-    tables.reverse()
-    while tables:
-        yield tables.pop()
+def _drain(parts: list[T]) -> Iterator[T]:
+    """The parts in order, each let go of once used, so that the next step reuses its memory."""
+    parts.reverse()
+    while parts:
+        yield parts.pop()
 
 
-def _encode(schema: Schema, tables: Iterable[Table]) -> tuple[Rows, Originals]:
+def _encode(
+    schema: Schema, tables: Iterable[Table]
+) -> tuple[list[Rows], dict[Column, list[Cells]]]:
+    """Chunks of rows, and the hashed columns as they were read."""
     chunks = [schema.encode([], [])]
     hashed: dict[Column, list[Cells]] = {c: [] for c in schema.features if c.kind in HASHED}
     for table in tables:
@@ -101,19 +107,28 @@ def _encode(schema: Schema, tables: Iterable[Table]) -> tuple[Rows, Originals]:
         for column, cells in zip(schema.features, table.columns, strict=True):
             if column in hashed:
                 hashed[column].append(cells)
-    rows = Rows.join(chunks)
-    return rows, Originals(hashed, np.arange(len(rows)))
+    return chunks, hashed
 
 
-def stratified_order(rows: Rows, task: Task, rng: np.random.Generator) -> Array:
-    """A random order of the rows in which every prefix has the classes in their proportions."""
-    order = rng.permutation(len(rows))
+def _split(chunks: list[Rows], held: Array) -> tuple[Rows, Rows]:
+    """The rows that are not held out, and those that are. A chunk at a time fits the cache."""
+    masks = np.split(held, np.cumsum([len(chunk) for chunk in chunks[:-1]]))
+    train, test = [], []
+    for chunk, mask in zip(_drain(chunks), masks, strict=True):
+        train.append(chunk[np.flatnonzero(~mask)])
+        test.append(chunk[np.flatnonzero(mask)])
+    return Rows.join(train), Rows.join(test)
+
+
+def stratified_choice(y: Array, count: int, task: Task, rng: np.random.Generator) -> Array:
+    """So many of the rows with these targets, at random, with the classes in their proportions."""
+    order = rng.permutation(len(y))
     if task is not Task.CLASSIFY:
-        return order
-    classes = rows.y[order].astype(np.int16)
-    sizes = np.bincount(classes)
-    progress = np.empty(len(rows))
+        return order[:count]
+    classes = y.astype(np.int16).take(order)
+    progress = np.empty(len(y))
     progress[np.argsort(classes, kind="stable")] = np.concatenate(
-        [(np.arange(size) + 0.5) / max(size, 1) for size in sizes]
+        [(np.arange(size) + 0.5) / max(size, 1) for size in np.bincount(classes)]
     )
-    return order[np.argsort(progress, kind="stable")]
+    early = np.flatnonzero(progress <= np.partition(progress, count - 1)[count - 1])
+    return order[early[np.argsort(progress[early], kind="stable")[:count]]]

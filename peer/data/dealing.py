@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peer.data.dataset import Dataset, stratified_order
+from peer.data.dataset import Dataset, stratified_choice
 from peer.errors import InputError
 from peer.learners import Task
 from peer.learners.rows import Array, Holdings
@@ -44,7 +44,7 @@ def deal_order(
             f"but there are {len(rows):,}"
         )
     rng = np.random.default_rng([seed, 1])  # Not the stream that chose the test rows.
-    order = rng.permutation(stratified_order(rows, task, rng)[:count])
+    order = rng.permutation(stratified_choice(rows.y, count, task, rng))
     if split == "by-label":
         order = order[np.argsort(rows.y[order], kind="stable")]
     return order, nodes

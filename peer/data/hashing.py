@@ -29,9 +29,13 @@ _PLAIN = str.maketrans("123456789‘’“”–—", "000000000''\"\"--")
 
 def slots(hashes: Array, column: str, width: int) -> Array:
     """Where these 32-bit hashes of a column's values fall in a block of this width."""
+    return (mix(hashes, column) % np.uint64(width)).astype(np.int32)
+
+
+def mix(hashes: Array, column: str) -> Array:
+    """The numbers whose remainders are the slots."""
     # A CRC is linear, so similar values would collide in step without the multiplication.
-    mixed = (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
-    return (mixed % np.uint64(width)).astype(np.int32)
+    return (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
 
 
 @lru_cache(maxsize=4096)
@@ -59,7 +63,7 @@ def hash_categories(cells: Cells, column: str, width: int) -> Array:
     """The one slot that each row sets to 1."""
     results, codes = convert(cells, category_hash)
     found = slots(np.array(results, np.uint32), column, width)
-    return found if codes is None else found[codes]
+    return found if codes is None else found.take(codes)
 
 
 def _token_hashes(value: Any) -> list[int]:

@@ -24,7 +24,9 @@ class Coded:
     @cached_property
     def parts(self) -> tuple[Sequence[Any], Array | None]:
         """The distinct values, and each row's index into them."""
-        return self._code()
+        parts = self._code()
+        del self._code  # It holds every cell.
+        return parts
 
 
 Cells = Array | Sequence[Any] | Coded | Sparse
@@ -71,7 +73,7 @@ def convert_to_array(cells: Cells, function: Callable[[Any], Any], dtype: Any = 
     """The function's result for each row."""
     results, codes = convert(cells, function)
     array = np.array(results, dtype)
-    return array if codes is None else array[codes]
+    return array if codes is None else array.take(codes)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from peer.data.columns import Column, Kind
-from peer.data.hashing import UNSPACED, category_hash, slots
+from peer.data.hashing import UNSPACED, category_hash, mix
 from peer.data.table import Cells, distinct
 from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, to_days, to_number
 
@@ -51,7 +51,7 @@ class Tally:
             if codes is None:
                 self.head += values[:room]
             else:
-                self.head += [values[code] for code in codes[:room]]
+                self.head += [values[code] for code in codes[:room].tolist()]
             try:
                 counts = (
                     values
@@ -145,14 +145,13 @@ def width_for(categories: dict[str, Counter[Any]]) -> int:
     for name, counts in categories.items():
         for value, count in counts.items():
             merged[name][category_hash(value)] += count
-    hashes = {name: np.fromiter(counts, np.uint32) for name, counts in merged.items()}
+    mixed = np.concatenate([mix(np.fromiter(c, np.uint32), name) for name, c in merged.items()])
     shares = np.array([n / c.total() for c in merged.values() for n in c.values()])
 
     def loss(width: int) -> float:
-        places = np.concatenate([slots(h, name, width) for name, h in hashes.items()])
         kept = np.zeros(width)
-        np.maximum.at(kept, places, shares)
-        return max(float(shares.sum() - kept.sum()) / len(hashes), 0.001)
+        np.maximum.at(kept, mixed % np.uint64(width), shares)
+        return max(float(shares.sum() - kept.sum()) / len(merged), 0.001)
 
     # Even the narrowest leaves most slots free, for categories that the file does not have.
     narrowest = min(max(3 * len(shares), 32), _MOST_CATEGORY_SLOTS)

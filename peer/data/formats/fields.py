@@ -40,7 +40,7 @@ def records_of(lines: Sequence[str], separator: str) -> list[Record]:
         records, error = list(split(lines, separator)), None
     except csv.Error as caught:
         records, error = [], caught
-    if error or any("\n" in field for _, fields in records for field in fields):
+    if error or any("\n" in "".join(fields) for _, fields in records):
         plain = list(split(lines, separator, quoted=False))
         if len({len(fields) for _, fields in plain}) == 1 and (error or len(plain[0][1]) > 1):
             return [(line, [_unquote(field) for field in fields]) for line, fields in plain]

@@ -17,9 +17,30 @@ from peer.learners.rows import Array
 
 
 def _code(series: pl.Series) -> tuple[list[Any], Array]:
-    categories = pl.Categories.random()  # The default ones are global, and would grow for ever.
-    coded = series.fill_null("").cast(pl.Categorical(categories))
-    return categories.to_series().to_list(), coded.to_physical().to_numpy().astype(np.intp)
+    """Texts are told apart by 64-bit hashes, in half the time of a cast to Categorical."""
+    if series.null_count():
+        series = series.fill_null("")
+    # Series.hash and Series.gather would each start a query, which costs more than the work.
+    firsts, codes = _first_appearances(series.to_frame().hash_rows().to_numpy())
+    return list(map(series.item, firsts.tolist())), codes
+
+
+def _first_appearances(hashes: Array) -> tuple[Array, Array]:
+    """The rows at which a new hash appears, and each row's index into those.
+
+    Sorting is slow, so np.unique gets only the rows whose bucket an earlier hash has taken.
+    """
+    rows, buckets = np.arange(len(hashes)), hashes.astype(np.uint16).astype(np.intp)
+    earliest = np.full(1 << 16, len(hashes))
+    np.minimum.at(earliest, buckets, rows)
+    first = earliest.take(buckets)
+    if len(late := np.flatnonzero(hashes.take(first) != hashes)):
+        _, index, inverse = np.unique(hashes[late], return_index=True, return_inverse=True)
+        first[late] = late[index][inverse]
+    firsts = np.flatnonzero(first == rows)
+    codes = np.empty(len(hashes), np.min_scalar_type(len(firsts)))  # `load` keeps them all.
+    codes[firsts] = np.arange(len(firsts))
+    return firsts, codes.take(first)
 
 
 def cells_of(series: pl.Series, numeric: bool) -> Cells:
@@ -61,6 +82,7 @@ def _columns(
             has_header=False,
             separator=separator,
             schema=types,
+            quote_char='"' if b'"' in data else None,
             decimal_comma=comma and separator != ",",
         )
     except pl.exceptions.PolarsError:

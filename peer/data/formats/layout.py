@@ -164,7 +164,7 @@ def _is_header(
         below = [fields[place].strip() for fields in body[:50] if not is_gap(fields[place])]
         if is_gap(field) or not below or (counting and field.strip().isdecimal()):
             continue
-        if sum(map(_is_typed, below)) > len(below) / 2:
+        if sum(n for value, n in Counter(below).items() if _is_typed(value)) > len(below) / 2:
             votes += -1 if _is_typed(field) else 1
         elif any(field.strip() == fields[place].strip() for fields in body):
             votes -= 1
