@@ -18,7 +18,14 @@ from peer.cli import options as shared
 from peer.cluster.job import Job, Schedule
 from peer.cluster.launcher import Launcher, Point
 from peer.cluster.progress import Progress
-from peer.daemon.settings import API_PORT, DEFAULT_API, Settings, address_option, check_period
+from peer.daemon.settings import (
+    API_PORT,
+    DEFAULT_API,
+    MAX_NODES,
+    Settings,
+    address_option,
+    check_period,
+)
 from peer.data import Dataset, deal, write_cluster
 from peer.errors import InputError
 from peer.learners import Holdings
@@ -88,6 +95,8 @@ def command(
     dataset = shared.load_dataset(data, **options)
     if nodes is None and rows_per_node is None:
         nodes, rows_per_node = min(DEFAULT_NODES, len(dataset.train)), None if data else 1
+    if (nodes or 0) > MAX_NODES:
+        raise InputError(f"--nodes {nodes:,} is more than the limit of {MAX_NODES:,}: use simulate")
     holdings = deal(dataset, nodes, rows_per_node, split, options["seed"])
     shares = _shares(holdings, processes)
     apis = _apis(api, len(shares))

@@ -74,6 +74,7 @@ def test_a_port_in_use_is_one_message(tmp_path):
     ("arguments", "message"),
     [
         ("--processes 19", "more than the 18 nodes"),
+        ("--nodes 10000000000", "the limit of 100,000"),
         ("--period 0", "--period"),
         ("--api 127.0.0.1:65530", "no room for 18 ports"),
         ("--epsilon 0", "--epsilon"),
