@@ -102,6 +102,13 @@ def command(
             f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
             f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
         )
+    if waiting := sum(not experiment.nodes.ready(node) for node in experiment.observed):
+        shared.say(
+            [
+                f"{waiting} of the {len(experiment.observed)} measured nodes had no model yet, "
+                f"and count with the {loss} of a blank one. Give them more --cycles or more rows."
+            ]
+        )
     if csv_path:
         with csv_path.open("w", newline="") as file:
             result.write_csv(file)

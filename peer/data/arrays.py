@@ -44,6 +44,10 @@ def columns_of(x: Any) -> list[str] | int:
 def schema_of(columns: list[str] | int, task: Task, classes: Iterable[Any]) -> Schema:
     """For what `columns_of` gave, and labels that may repeat."""
     labels = tuple(distinct(np.array(list(classes))))
+    if len(labels) > 10 and any(isinstance(label, float) and label % 1 > 0 for label in labels):
+        raise InputError(
+            'y holds fractions, not classes: to predict them, use learner="regression"'
+        )
     if isinstance(columns, int):
         width = min(max(columns, 2), MAX_HASH_WIDTH)
         return Schema((Column("features", Kind.SPARSE),), task, labels, width)

@@ -34,9 +34,12 @@ def simulate(
     train, test = as_arrays((X, y)), as_arrays((X_test, y_test))
     if not train[0].shape[0] or not test[0].shape[0]:
         raise InputError("X and X_test each need a row at least")
+    columns = columns_of(train[0])
+    if columns_of(test[0]) != columns:
+        raise InputError("X_test must have X's columns, in their order, and be sparse only if X is")
     task = learner_class(learner).task
     classes = distinct(train[1]) if task is Task.CLASSIFY else []
-    config = Config("simulation", schema_of(columns_of(train[0]), task, classes), learner, k, merge)
+    config = Config("simulation", schema_of(columns, task, classes), learner, k, merge)
     train_rows, test_rows = (Rows.join([*encode([part], config.schema)]) for part in (train, test))
     experiment = Experiment(
         Dataset(config, train_rows, test_rows),

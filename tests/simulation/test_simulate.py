@@ -68,6 +68,14 @@ def test_python_takes_sparse_matrices_scenarios_and_other_tasks():
         simulate(*ARRAYS, scenario="storm")
 
 
+def test_python_refuses_arrays_that_would_give_a_meaningless_error():
+    x, y, x_test, y_test = ARRAYS
+    with pytest.raises(InputError, match="X_test must have X's columns"):
+        simulate(sparse.csr_array(x), y, sparse.csr_array(x_test[:, 1:]), y_test)
+    with pytest.raises(InputError, match='learner="regression"'):
+        simulate(x, x[:, 0], x, x[:, 0])
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -82,6 +90,11 @@ def test_a_wrong_call_is_refused_before_the_run(data, arguments, message):
     result = call("simulate", data, *arguments)
     assert result.exit_code == 2
     assert re.search(message, result.stderr)
+
+
+def test_it_says_when_the_error_is_that_of_nodes_without_a_model(data):
+    assert "80 of the 80 measured nodes had no model" in call("simulate", data, "--drop=1").stderr
+    assert "no model" not in call("simulate", data, "--cycles=20").stderr
 
 
 def test_the_input_is_never_overwritten(data):
