@@ -123,7 +123,14 @@ def _frame_rows(frame: Any, config: Config) -> list[Any]:
     if missing and not has_made_up_names(schema):
         raise InputError(f"the data frame has no column {show(missing[0])}")
     names = frame.columns if missing else [found[column] for column in schema.features]
-    return list(zip(*(frame[name].to_list() for name in names), strict=True))
+    return list(zip(*(_values(frame[name]) for name in names), strict=True))
+
+
+def _values(series: Any) -> list[Any]:
+    """With None for each of pandas' kinds of gap, as Polars has it."""
+    if hasattr(series, "notna"):
+        series = series.astype(object).where(series.notna(), None)
+    return series.to_list()
 
 
 def load_model(path: str | Path, learner: str | None = None) -> Model:

@@ -93,6 +93,12 @@ def test_predict_takes_frames_and_sparse_matrices():
         model.predict_proba(x)
 
 
+def test_the_gaps_of_a_pandas_frame_are_gaps():
+    pd, model = pytest.importorskip("pandas"), random_model("logistic")
+    frame = pd.DataFrame({"a": [1, pd.NA], "b": [pd.NA, 0.5]}).convert_dtypes()
+    assert (model.predict_proba(frame) == model.predict_proba([[1, None], [None, 0.5]])).all()
+
+
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
