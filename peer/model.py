@@ -84,8 +84,8 @@ class Model:
             return schema.encode(_frame_rows(X, self.config))
         if hasattr(X, "tocsr"):
             X = X.tocsr()
-            first = 0 if schema.features[0].name == "0" else 1
             if not schema.dense:
+                first = 0 if schema.features[0].zero_based else 1
                 indices, values = (X.indices + first).tolist(), X.data.tolist()
                 spans = map(slice, X.indptr[:-1], X.indptr[1:])
                 return schema.encode([dict(zip(indices[s], values[s], strict=True)) for s in spans])

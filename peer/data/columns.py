@@ -46,6 +46,8 @@ class Column:
     """How to read a date such as 01/02/2024, which is refused if this is not known."""
     bounds: tuple[float, float] | None = None
     """The public range of the values, which differential privacy needs."""
+    zero_based: bool = False
+    """Whether a sparse column's indices start at 0, which a list or a matrix cannot tell."""
 
     def numbers(self, cells: Cells, decimal: str | None) -> Array:
         """A float for each cell of a dense column or a numeric label, NaN for a gap."""
@@ -69,11 +71,11 @@ def in_range(numbers: Array) -> bool:
     return not np.count_nonzero(np.abs(numbers) > MAX_MAGNITUDE)
 
 
-def entries_of(cells: Cells) -> Sparse:
+def entries_of(cells: Cells, zero_based: bool = False) -> Sparse:
     """A sparse column's entries, by the user's own indices."""
     if isinstance(cells, Sparse):
         return cells
-    rows, codes = convert(cells, _entries)
+    rows, codes = convert(cells, partial(_entries, first=0 if zero_based else 1))
     entries = Sparse(
         bounds_of(np.array([len(row) for row in rows], np.int64)),
         np.fromiter(chain.from_iterable(rows), np.int64),
@@ -82,10 +84,10 @@ def entries_of(cells: Cells) -> Sparse:
     return entries if codes is None else entries.take(codes)
 
 
-def _entries(value: Any) -> dict[int, float]:
-    """From {"6": 0.5}, or from a list of all the values, the first of which has index 1."""
+def _entries(value: Any, first: int) -> dict[int, float]:
+    """From {"6": 0.5}, or from a list of all the values, whose indices count from `first`."""
     try:
-        pairs = enumerate(value, 1) if isinstance(value, list) else (value or {}).items()
+        pairs = enumerate(value, first) if isinstance(value, list) else (value or {}).items()
         entries = {int(index): float(number) for index, number in pairs if number}
     except (AttributeError, TypeError, ValueError, OverflowError):
         raise ValueError('is not indices and values such as {"6": 0.5, "15": 1}') from None

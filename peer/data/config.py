@@ -205,14 +205,15 @@ def _check_keys(settings: dict[str, Any], known: list[str]) -> None:
 def _column(name: str, value: Any) -> Column:
     settings = value if isinstance(value, dict) else {"kind": value}
     try:
-        _check_keys(settings, ["kind", "bounds", "day_first"])
+        _check_keys(settings, ["kind", "bounds", "day_first", "zero_based"])
         kind = settings.get("kind", Kind.NUMBER)
         if kind not in list(Kind):
             where = ". Settings go above [columns]" if name in _COMMENTS else ""
             raise InputError(f"{show(kind)} is no kind: there are {', '.join(Kind)}{where}")
         bounds = _get(settings, "bounds", list)
         bounds = None if bounds is None else _bounds(bounds, Kind(kind))
-        return Column(name, Kind(kind), _get(settings, "day_first", bool), bounds)
+        zero_based = _get(settings, "zero_based", bool, False)
+        return Column(name, Kind(kind), _get(settings, "day_first", bool), bounds, zero_based)
     except InputError as error:
         raise InputError(f"column {show(name)}: {error}") from None
 
@@ -231,6 +232,8 @@ def _column_settings(column: Column) -> str | dict[str, Any]:
     settings: dict[str, Any] = {"kind": column.kind.value}
     if column.day_first is not None:
         settings["day_first"] = column.day_first
+    if column.zero_based:
+        settings["zero_based"] = True
     if column.bounds:
         settings["bounds"] = list(
             map(from_days if column.kind is Kind.DATE else float, column.bounds)

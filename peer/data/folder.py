@@ -103,7 +103,7 @@ def _originals(column: Column, parts: list[Cells]) -> list[Any]:
     found: list[Any] = []
     for cells in parts:
         if column.kind is Kind.SPARSE:
-            found += _objects(entries_of(cells))
+            found += _objects(entries_of(cells, column.zero_based))
         else:
             values, codes = convert(cells, lambda v: v.strip() if isinstance(v, str) else v)
             found += values if codes is None else [values[code] for code in codes.tolist()]

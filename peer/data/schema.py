@@ -104,7 +104,8 @@ class Schema:
                 elif column.kind is Kind.TEXT:
                     others.append(hashing.hash_text(cells, name, width))
                 elif column.kind is Kind.SPARSE:
-                    others.append(hashing.fit_indices(entries_of(cells), name, width))
+                    entries = entries_of(cells, column.zero_based)
+                    others.append(hashing.fit_indices(entries, name, width))
                 else:
                     numbers.append(column.numbers(cells, table.decimal))
             except CellError as error:

@@ -93,6 +93,15 @@ def test_predict_takes_frames_and_sparse_matrices():
         model.predict_proba(x)
 
 
+def test_a_matrix_starts_at_the_index_that_the_config_states(tmp_path):
+    columns = (Column("features", Kind.SPARSE, zero_based=True),)
+    random_model("logistic", columns=columns).save(tmp_path / "model.json")
+    model, x = load_model(tmp_path / "model.json"), np.array([[0.5, 0, 0.25]])
+    expected = model.predict_proba([{"0": 0.5, "2": 0.25}])
+    assert (model.predict_proba(x) == expected).all()
+    assert (model.predict_proba(csr_matrix(x)) == expected).all()
+
+
 def test_the_gaps_of_a_pandas_frame_are_gaps():
     pd, model = pytest.importorskip("pandas"), random_model("logistic")
     frame = pd.DataFrame({"a": [1, pd.NA], "b": [pd.NA, 0.5]}).convert_dtypes()
