@@ -102,7 +102,7 @@ def command(
             f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
             f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
         )
-    if waiting := sum(not experiment.nodes.ready(node) for node in experiment.observed):
+    if waiting := sum(not experiment.nodes.ready(node) for node in experiment.observed.tolist()):
         shared.say(
             [
                 f"{waiting} of the {len(experiment.observed)} measured nodes had no model yet, "
