@@ -1,5 +1,7 @@
 """`gossiplearn stream`: windowed learning over a file or a pipe, alone or under mpiexec."""
 
+import atexit
+import gc
 import os
 import sys
 import time
@@ -68,7 +70,7 @@ def command(data: str, test: str | None, save: str | None, as_json: bool, **opti
       gossiplearn stream train.csv --test test.csv --save model.json
       mpiexec -n 4 gossiplearn stream points.csv --learner kmeans --k 1000
     """
-    _keep_freed_memory()
+    _collect_garbage_seldom()
     with launched_team() as team, ExitStack() as stack:
         leads = team.rank == 0
         if not leads:
@@ -87,12 +89,13 @@ def command(data: str, test: str | None, save: str | None, as_json: bool, **opti
         _report(model, held_out, as_json)
 
 
-def _keep_freed_memory() -> None:
-    """Spare each piece of the input the page faults of fresh memory: a tenth of all the time.
+def _collect_garbage_seldom() -> None:
+    """numba and Polars load a great many lasting objects.
 
-    glibc hands blocks back to the system if they are larger than any freed so far, up to 32 MB.
+    Searching those for garbage as they come, and again at exit, would be a third of the start-up.
     """
-    bytes(31 << 20)
+    gc.set_threshold(250_000)
+    atexit.register(gc.freeze)
 
 
 def _plan(

@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -143,9 +144,21 @@ def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
         if len(part) > MAX_LINE and not part.endswith("\n"):
             line = first_line + lines - 1
             raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
-        yield Piece(data, first_line, lines)
+        piece = Piece(data, first_line, lines)
+        if piece.large:
+            _keep_freed_memory()
+        yield piece
         first_line, done = first_line + lines, done + len(data)
         size = min(max(done // _GROWTH, known // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Spare each piece the page faults of fresh memory, which take up to a third of the time.
+
+    glibc hands blocks back to the system if they are larger than any freed so far, up to 32 MB.
+    """
+    bytes(31 << 20)
 
 
 def _read_lines(text: io.TextIOWrapper, size: int) -> str:
