@@ -1,7 +1,7 @@
 """A whole file as training and test rows, with the config inferred from it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -64,7 +64,7 @@ def load(
     source = Source(IRIS if path is None else path, label, ignore, text, category)
     with open_table(source.path, source.named) as (form, pieces):
         survey = Survey(source, form, learner, k, merge)
-        tables = [table for table in map(survey.add, pieces) if table.size]
+        tables = [_copied(table) for table in map(survey.add, pieces) if table.size]
     if test is not None:
         survey.make_room_for(test)
     config = survey.config()
@@ -87,6 +87,12 @@ def load(
         raise InputError(f"{decode.format.name} has no rows")
     parts = Originals(cells, np.arange(len(rows))), Originals(test_cells, np.arange(len(test_rows)))
     return Dataset(config, rows, test_rows, notes + decode.format.notes, parts)
+
+
+def _copied(table: Table) -> Table:
+    """With its floats out of Polars' memory, which numpy could not reuse once they are encoded."""
+    columns = [cells.copy() if isinstance(cells, np.ndarray) else cells for cells in table.columns]
+    return replace(table, columns=columns)
 
 
 def _drain(parts: list[T]) -> Iterator[T]:
