@@ -23,7 +23,7 @@ ADVICE = {
     Reason.GENERATION: "the generations differ, so views pass and models do not; "
     "this ends when every node has the same configuration",
     Reason.SIZE: "a message was larger than the protocol allows",
-    Reason.MALFORMED: "a message was damaged, or was no gossip; is that the gossip port?",
+    Reason.MALFORMED: "a message was damaged, or was no gossip; check the port",
 }
 
 

@@ -35,7 +35,7 @@ class Finding(NamedTuple):
     node: int
     mean: Array
     spread: Array
-    count: Array
+    counts: Array
 
 
 class Census:
@@ -146,14 +146,19 @@ class Census:
         """
         own = self._learner.columns(holdings[finding.node])
         dwarfed = (own != 0) & (finding.spread > 100 * WILD * np.abs(own))
-        distance = np.abs(own - finding.mean) * np.sqrt(np.maximum(finding.count - 1, 0))
+        distance = np.abs(own - finding.mean) * np.sqrt(np.maximum(finding.counts - 1, 0))
         as_one = np.abs(distance - finding.spread) < finding.spread / 100
         wild = dwarfed.any() or (as_one.size and as_one.all())
         return not wild or self._waited[finding.node] > 4 * PATIENCE
 
     def _find(self, node: int, total: int) -> Finding | None:
         moments = tally.moments(self._bytes(total).tobytes())
-        return moments and Finding(node, *moments)
+        if moments is None:
+            return None
+        mean, spread, counts = moments
+        # In a column of mostly gaps, the mean and spread of one or two values are those values.
+        enough = counts >= min(3, counts.max(initial=0))
+        return Finding(node, mean * enough, spread * enough, counts)
 
     def _mask(self, ticket: Array) -> int:
         return int.from_bytes(hashlib.shake_128(self._secret + ticket.tobytes()).digest(self._size))

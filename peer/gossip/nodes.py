@@ -11,12 +11,12 @@ from peer.learners.base import Learner, Models, assign, select
 from peer.learners.batch import Batch
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Holdings
-from sampler.messages import Field, Ids, Messages
+from sampler.messages import NOBODY, Field, Ids, Messages
 from sampler.views import Views
 
-# A node ignores a model that is far from its own. After this many in a row it concludes that its
-# own is the odd one, and adopts the last. So a minority's model dies out, whether that minority is
-# lying, new or back from a partition.
+# A node ignores a model that is far from its own. After this many in a row, each from another
+# sender than the last, it concludes that its own is the odd one, and adopts the last. So a
+# minority's model dies out, whether that minority is lying, new or back from a partition.
 DOUBTS = 3
 
 # How much of `agreement` one received model makes up.
@@ -57,6 +57,7 @@ class Nodes:
         self._blank = learner.blank(1)
         self._queues = Queues(learner, self.count, queue, queue_stride)
         self._doubts = np.zeros(self.count, np.uint8)
+        self._doubted = np.full(self.count, NOBODY)
         self._heard = np.full(self.count, not learner.needs_census)
         self._use_secret(rng.bytes(32))
         if not learner.needs_census:
@@ -109,8 +110,7 @@ class Nodes:
         match messages.kind:
             case "model":
                 for wave in messages.waves():
-                    received = self.learner.incoming(dict(wave.body))
-                    self._heard[self._receive(wave.receivers, received)] = True
+                    self._heard[self._receive(wave)] = True
                 return []
             case "ask":
                 return self._send(messages.receivers, messages.senders)
@@ -160,21 +160,20 @@ class Nodes:
         return [Messages("model", nodes, targets, sent)]
 
     @np.errstate(over="ignore", invalid="ignore")  # What is received may hold anything.
-    def _receive(self, nodes: Ids, received: Models) -> Ids:
-        """One model for each of these distinct nodes. Returns the nodes that took theirs."""
-        learner = self.learner
+    def _receive(self, wave: Messages) -> Ids:
+        """One model for each of some distinct nodes. Returns the nodes that took theirs."""
+        learner, nodes, senders = self.learner, wave.receivers, wave.senders
+        received = learner.incoming(dict(wave.body))
         sound = learner.sound(received)
         if not sound.all():
             self.rejected += int((~sound).sum())
-            nodes, received = nodes[sound], select(received, sound)
+            nodes, senders, received = nodes[sound], senders[sound], select(received, sound)
         own = select(self.models, nodes)
         started = self.started[nodes]
         near = started & learner.near(own, received)
         afresh = ~near
         if afresh.any():
-            doubts = (self._doubts[nodes] + 1) * (started & afresh) % DOUBTS
-            self._doubts[nodes] = doubts
-            taken = doubts == 0
+            taken = self._doubt(nodes, senders, far=started & afresh)
             self.rejected += int((~taken).sum())
             nodes, afresh = nodes[taken], afresh[taken]
             own, received = select(own, taken), select(received, taken)
@@ -189,6 +188,14 @@ class Nodes:
         learner.absorb(own, received)
         self._improve(nodes, own, afresh)
         return nodes
+
+    def _doubt(self, nodes: Ids, senders: Ids, far: Array) -> Array:
+        """Count the far models, and say which models are to be taken."""
+        one_peer = self.views.entries[nodes, 1] == NOBODY
+        news = (self._doubts[nodes] == 0) | (senders != self._doubted[nodes]) | one_peer
+        doubts = (self._doubts[nodes] + news) * far % DOUBTS
+        self._doubts[nodes], self._doubted[nodes] = doubts, senders
+        return doubts == 0
 
     def _improve(self, nodes: Ids, models: Models, afresh: Array) -> None:
         self._update(nodes, models)
@@ -210,7 +217,7 @@ class Nodes:
         walks = self._settle(*self._census.tick(nodes[~self.started[nodes]], self.holdings))
         learning = nodes[self.started[nodes] & (self.holdings.sizes(nodes) >= CROWD)]
         for own in self._send(learning, learning):
-            self._receive(learning, self.learner.incoming(dict(own.body)))
+            self._receive(own)
         return walks
 
     def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:

@@ -53,6 +53,8 @@ def learner_class(name: str) -> type[Learner]:
         ) from error
     if not (isinstance(found, type) and issubclass(found, Learner)):
         raise InputError(f"{name!r} is not a subclass of peer.Learner")
+    if missing := ", ".join(sorted(found.__abstractmethods__)):
+        raise InputError(f"the learner {name!r} lacks the methods {missing}")
     return found
 
 

@@ -78,7 +78,9 @@ class Cover:
         drawn = masks.between(senders, ~receivers, (self._outputs, MAX_DECOYS))
         places = head.shape[2] + (drawn.view(np.uint32) >> 2) % np.uint32(self._shape.sparse)
         whole = np.zeros_like(models["weights"])
-        np.put_along_axis(whole, places, np.sign(drawn) * models["decoys"][:, None], axis=2)
+        # Were the signs even, their sum would show the sign of the true entries, and so the label.
+        signs = np.sign(drawn + 0.6 * drawn[:, :, :1])
+        np.put_along_axis(whole, places, signs * models["decoys"][:, None], axis=2)
         whole[:, :, : head.shape[2]] = head
         return whole
 

@@ -10,10 +10,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from peer.learners import bfloat, scaling
+from peer.learners import bfloat, headcount, scaling
 from peer.learners.base import MAX_AGE, Learner, Models, Task, lengths, move, per_model, share_of
 from peer.learners.batch import Batch, linear_scores
-from peer.learners.cover import Cover
+from peer.learners.cover import NARROW, Cover
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Rows, Shape
 
@@ -24,8 +24,8 @@ STEPS = np.array([0.33, 4.0], np.float32)
 # A step is halved at this age, and ends at LEAST_STEP of the first: a network never stops learning.
 HALVING_AGES = np.array([150, 1000], np.float32)
 LEAST_STEP = 0.1
-# The weight of the L2 penalty.
-PENALTIES = np.array([1e-4, 1e-5], np.float32)
+# The weight of the L2 penalty is a learner's `penalties` over the network's rows, or this.
+LEAST_PENALTIES = np.array([1e-4, 1e-5], np.float32)
 # A lone sparse row is judged by the weights of so many steps ago. Its own last push would otherwise
 # satisfy it before the network has learnt anything from it. Dense weights would oscillate.
 LOOK_BACK = 2.5
@@ -52,14 +52,18 @@ class Linear(Learner):
     """
 
     needs_census = True
-    local = ("served_weights", "served_mean", "served_log_scale", "receipts", *Cover.FIELDS)
-    gain: ClassVar[float] = 1.0
-    """A factor on the steps, which is less for a loss that curves more."""
+    local = ("served_weights", "served_mean", "served_log_scale", "receipts", "lots", *Cover.FIELDS)
+    gains: ClassVar[tuple[float, float]] = (1, 1)
+    """Factors on the steps, which are less for a loss that curves more."""
+    penalties: ClassVar[tuple[float, float, float]] = (0, 0.6, 0.05)
+    """For dense weights, for a narrow sparse block (categories) and for a wide one (text)."""
 
     def __init__(self, shape: Shape, merge: str | None = None) -> None:
         super().__init__(shape, merge)
         self._cover = Cover(shape, self.outputs)
-        self._first_steps = self.gain * STEPS / np.sqrt([shape.dense + 9, 1], dtype=np.float32)
+        self._first_steps = (STEPS * self.gains / np.sqrt([shape.dense + 9, 1])).astype(np.float32)
+        dense, narrow, wide = self.penalties
+        self._penalties = np.array([dense, wide if shape.sparse > NARROW else narrow], np.float32)
         self._most_boost = 9 * self.outputs
 
     @abstractmethod
@@ -79,6 +83,7 @@ class Linear(Learner):
             **scaling.blank(count, columns),
             **{f"served_{name}": array for name, array in scaling.blank(count, columns).items()},
             **self._cover.blank(count),
+            **headcount.blank(count),
         }
 
     def start(self, mean: Array, spread: Array) -> Models:
@@ -95,6 +100,7 @@ class Linear(Learner):
         move(own["rows"], np.minimum(received["rows"], 4 * own["rows"] + 1), share)
         for name in ("age", *_MOVING):
             move(own[name], received[name], share)
+        headcount.merge(own, received)
         self._cover.note_merge(own, share)
 
     def update(self, models: Models, batch: Batch, masks: Masks) -> None:
@@ -106,7 +112,9 @@ class Linear(Learner):
         # The step comes first, so that the node's own rows reach the weights only once averaged.
         friction = np.maximum(FRICTION / (age + 5), LEAST_FRICTION)
         steps = self._steps(models)
-        self._scaled(weights, 1 - steps * PENALTIES / friction[:, None], out=weights)
+        penalties = self._penalties / headcount.update(models, held, masks.rng)[:, None]
+        shrink = steps * np.maximum(penalties, LEAST_PENALTIES) / friction[:, None]
+        self._scaled(weights, 1 / (1 + shrink), out=weights)
         weights += self._scaled(velocity, steps, out=np.empty_like(velocity))
 
         z = scaling.update(models, self.columns(batch.rows), batch, importance, masks)
@@ -140,6 +148,7 @@ class Linear(Learner):
         length = lengths(received["weights"]) + lengths(received["velocity"])
         age, rows = received["age"], received["rows"]
         counts = (age >= 0) & (age <= MAX_AGE) & (rows >= 0) & (rows < np.inf)
+        counts &= (received["lowest_lots"] >= 0).all(axis=1)
         return counts & (length <= MAX_LENGTH) & scaling.sound(received)
 
     def near(self, own: Models, received: Models) -> Array:

@@ -24,7 +24,8 @@ class Svm(Linear):
 class Logistic(Linear):
     """Logistic regression, multinomial for more than two classes."""
 
-    gain = 2.0
+    gains = (2, 2)
+    penalties = (0.5, 0.25, 0.02)
 
     def pull(self, scores: Array, target: Array) -> Array:
         return (target > 0) - _probabilities(scores)[..., -self.outputs :]
@@ -42,7 +43,8 @@ class Regression(Linear):
     """Least squares. The target is scaled like one more column."""
 
     task = Task.REGRESS
-    gain = 0.25
+    gains = (0.25, 0.03)
+    penalties = (1, 0.5, 0.5)
 
     def columns(self, rows: Rows) -> Array:
         return np.column_stack([rows.dense, rows.y])

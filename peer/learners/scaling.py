@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from peer.learners.base import Models, move
+from peer.learners.base import Models
 from peer.learners.batch import Batch
 from peer.learners.masks import Masks
 from peer.learners.rows import MAX_MAGNITUDE, Array
@@ -29,6 +29,9 @@ WILD = 1e4
 # and never less than LEAST_RATE, so that drifting columns are followed.
 HEAD_START = 20
 LEAST_RATE = 1e-3
+
+# Until this age, a column that one census could not scale waits for what the others found.
+DISCOVERY_AGE = 16
 
 # The mask on a mean, in rows. It costs little, so it is far stronger than the one on the weights.
 MASK = 6.0
@@ -63,7 +66,7 @@ def update(models: Models, x: Array, batch: Batch, importance: Array, masks: Mas
     """Fold the rows' columns `x` into the models, and return them standardised."""
     mean, log_scale = models["mean"], models["log_scale"]
     scales = scale(log_scale)
-    if not scales.all():
+    if not scales.all() and models["age"].max() >= DISCOVERY_AGE:
         _discover(models, scales, x, batch, masks)
         scales = scale(log_scale)
     z = standardise(x, batch.repeat(mean), batch.repeat(scales))
@@ -85,20 +88,21 @@ def hide(models: Models, for_mean: Array, for_scale: Array) -> None:
 
 
 def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None:
-    """Move a scaling, in place, towards a received one. A known scale beats an unknown one."""
+    """Move a scaling, in place, towards a received one. A known column beats an unknown one."""
     theirs = received["log_scale"]
-    unknown = np.minimum(log_scale, theirs) <= _KNOWN
-    known = np.maximum(log_scale, theirs)
-    move(mean, received["mean"], share)
-    move(log_scale, theirs, share)
-    np.putmask(log_scale, unknown, known)
+    shares = share[:, None]
+    if min(log_scale.min(initial=0), theirs.min(initial=0)) <= _KNOWN:
+        we_know, they_know = log_scale > _KNOWN, theirs > _KNOWN
+        shares = np.where(we_know == they_know, shares, they_know)
+    mean += shares * (received["mean"] - mean)
+    log_scale += shares * (theirs - log_scale)
 
 
 def sound(models: Models) -> Array:
     """Which models hold means and scales that rows could have."""
     limit = 10 * MAX_MAGNITUDE
     possible = (np.abs(models["mean"]) <= limit) & (models["log_scale"] <= math.log(limit))
-    return possible.all(axis=1)
+    return np.all(possible, axis=1)
 
 
 def near(own: Models, received: Models) -> Array:
@@ -121,7 +125,7 @@ def _discover(models: Models, scales: Array, x: Array, batch: Batch, masks: Mask
     distance = np.abs(x - batch.repeat(models["mean"]))
     row_scales = batch.repeat(scales)
     unknown = row_scales == 0
-    news = unknown & (distance > 0)
+    news = unknown & (distance > 0) & batch.repeat(models["age"] >= DISCOVERY_AGE)[:, None]
     if not news.any():
         return
     news &= ~((distance > WILD * row_scales) & ~unknown).any(axis=1, keepdims=True)

@@ -8,7 +8,7 @@ from peer.learners import Learner
 from peer.simulation.scenario import Scenario
 
 # A view, the partners drawn ahead and lost, the census's counters and the network's own.
-NODE_BYTES = 450
+NODE_BYTES = 460
 VIEW_MESSAGE_BYTES = 200
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

@@ -78,3 +78,12 @@ def test_pegasos_turns_away_the_absurd(name):
 def test_honest_models_are_hardly_ever_turned_away():
     network = run(network_of(TRAIN), 80)
     assert network.nodes.rejected < network.messages / 200
+
+
+def test_saying_it_three_times_does_not_help(honest):
+    class Insisting(lying(*LIES["large weights"])):
+        def _deliver(self, batch):
+            again = batch[np.isin(batch.senders, LIARS) & (batch.kind == "model")]
+            return super()._deliver(Messages.join([batch, again, again]))
+
+    assert loss(run(network_of(TRAIN, kind=Insisting), 80), TEST) < honest + 0.01

@@ -76,3 +76,11 @@ def test_a_walk_that_met_a_wild_row_starts_no_model(offset):
         nodes = run(network_of(rows, seed=seed), 15).nodes
         assert nodes.started.all()
         assert nodes.models["log_scale"].max() < np.log(1e5)
+
+
+def test_the_only_value_in_a_column_of_gaps_gets_into_no_model():
+    for seed in range(8):
+        rows = blobs(16, seed=seed)
+        rows.dense[:, 0] = np.where(np.arange(16) == 3, 73512.25, np.nan)
+        nodes = run(network_of(rows, seed=seed), 10).nodes
+        assert np.abs(nodes.models["mean"][:, 0] - 73512.25).min() > 1000

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from peer.learners import Rows, Shape
-from peer.learners.base import select
 from peer.simulation.network import Network
 from tests.networks import blobs, documents, network_of, run
 
@@ -147,8 +146,8 @@ def test_words_are_lost_among_decoys_of_their_own_size():
     models = nodes.learner.start(np.zeros((NODES, 0)), np.zeros((NODES, 0)))
     nodes._update(np.arange(NODES), models)
     (sent,) = nodes._send(np.arange(NODES), np.arange(NODES)[::-1])
-    for victim in range(NODES):
-        velocity = select(nodes.learner.incoming(dict(sent.body)), slice(victim, victim + 1))
-        words = velocity["velocity"][0, 0, 1:]
+    velocities = nodes.learner.incoming(dict(sent.body))["velocity"][:, 0, 1:]
+    assert np.mean((velocities.sum(axis=1) > 0) == rows.y) < 0.85
+    for victim, words in enumerate(velocities):
         size = np.abs(words[rows[victim : victim + 1].sparse.indices]).min()
-        assert min((words == size).sum(), (words == -size).sum()) > 2 * 16
+        assert (np.abs(words) == size).sum() > 5 * 16

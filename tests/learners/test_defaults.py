@@ -64,7 +64,7 @@ def test_skewed_shares_come_within_a_point(nodes, split):
 
 
 def test_sixteen_rows_come_within_three_points_of_central_learning_on_them():
-    draws = [blobs(16, seed=seed) for seed in range(10, 16)]
+    draws = [blobs(16, seed=seed) for seed in range(10, 22)]
     gaps = [loss(run(network_of(rows), 100), TEST) - central_error(rows, TEST) for rows in draws]
     assert np.mean(gaps) < 0.03
 
@@ -96,3 +96,29 @@ def test_regression_comes_near_least_squares_in_any_units():
 def test_narrow_numbers_keep_their_range_and_eight_bits(value):
     (restored,) = bfloat.widen(bfloat.narrow(np.float32([value])))
     assert abs(float(restored) - value) <= abs(value) / 256
+
+
+def test_a_column_of_mostly_gaps_is_learnt_far_from_zero_too():
+    def error(offset):
+        train = replace(TRAIN, dense=TRAIN.dense + offset)
+        train.dense[np.random.default_rng(0).random(len(train)) < 0.85, 1:] = np.nan
+        return loss(run(network_of(train), 60), replace(TEST, dense=TEST.dense + offset))
+
+    assert error(1e6) == pytest.approx(error(0), abs=0.01)
+
+
+@pytest.mark.parametrize("nodes", [10, 300])
+def test_regression_on_categories_is_stable(nodes):
+    def sample(count, seed):
+        rows = documents(count, 64, words=4, seed=seed)
+        return replace(rows, y=np.sin(rows.sparse.indices).reshape(count, 4).sum(axis=1))
+
+    network = network_of(sample(300, 0), "regression", nodes=nodes, shape=Shape(0, 64, 1))
+    test = sample(500, 1)
+    assert loss(run(network, 100), test) < test.y.std() / 2
+
+
+def test_every_node_learns_about_how_many_rows_the_network_has():
+    lowest = run(network_of(TRAIN, nodes=50), 15).nodes.models["lowest_lots"]
+    assert np.ptp(lowest, axis=0).max() == 0
+    assert 600 / 3 < 8 / lowest[0].sum() < 600 * 3
