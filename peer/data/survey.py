@@ -212,7 +212,7 @@ class Survey:
         if self.source.text or self.source.category or (self._wide and self.source.ignore):
             raise InputError(f"{self.format.name} is svmlight, whose columns options cannot change")
         if self._wide:
-            return [Choice(Column("features", Kind.SPARSE))]
+            return [Choice(Column("features", Kind.SPARSE, zero_based=self._indices[0] == 0))]
         names = [str(index) for index in range(self._indices[0], self._indices[1] + 1)]
         forced = self._forced(names)
         return [Choice(Column(name, forced.get(name, Kind.NUMBER))) for name in names]

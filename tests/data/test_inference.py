@@ -111,3 +111,16 @@ def test_a_few_categories_never_share_a_slot(read):
         config, rows = read(table(a=[f"v{size}{i % size}" for i in ROWS]))
         assert len(set(rows.sparse.indices)) == size
         assert config.shape.sparse < 128
+
+
+@pytest.mark.parametrize("header", ["2019,2020,label", "0,1,label"])
+def test_two_columns_named_by_number_are_a_header(tmp_path, header):
+    rows = [f"{i / 4},{i / 8},{'ab'[i % 2]}" for i in range(20)]
+    (tmp_path / "t.csv").write_text("\n".join([header, *rows]))
+    assert load(tmp_path / "t.csv").config.schema.classes == ("a", "b")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_wide_svmlight_remembers_where_its_indices_start(tmp_path, first):
+    (tmp_path / "t.svm").write_text(f"1 {first}:1 900:2\n0 5:1\n" * 5)
+    assert load(tmp_path / "t.svm").config.schema.features[0].zero_based == (first == 0)

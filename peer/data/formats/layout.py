@@ -158,7 +158,7 @@ def _is_header(
         return guess and not any(map(_is_typed, first))
     # pandas names columns 0, 1, 2, and people name them by year.
     numbers = [int(field) for field in first if field.strip().isdecimal() and len(field) < 6]
-    counting = len(numbers) >= 3 and all(b == a + 1 for a, b in pairwise(numbers))
+    counting = len(numbers) >= 2 and all(b == a + 1 for a, b in pairwise(numbers))
     votes = 0.5 * (counting and guess and len(numbers) > 3 and not 0 < numbers[0] < 1900)
     for place, field in list(enumerate(first))[-_SAMPLE:]:
         below = [fields[place].strip() for fields in body[:50] if not is_gap(fields[place])]
