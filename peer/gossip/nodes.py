@@ -19,8 +19,8 @@ from sampler.views import Views
 # minority's model dies out, whether that minority is lying, new or back from a partition.
 DOUBTS = 3
 
-# How much of `agreement` one received model makes up.
-AGREEMENT_RATE = 0.05
+# `agreement` is a moving mean that looks at one receipt in so many, and gives it this weight.
+AGREEMENT_EVERY, AGREEMENT_RATE = 4, 0.2
 
 
 class Nodes:
@@ -168,7 +168,8 @@ class Nodes:
         if not sound.all():
             self.rejected += int((~sound).sum())
             nodes, senders, received = nodes[sound], senders[sound], select(received, sound)
-        own = select(self.models, nodes)
+        # A daemon's one model is worked on where it is.
+        own = self.models if self.count == len(nodes) == 1 else select(self.models, nodes)
         started = self.started[nodes]
         near = started & learner.near(own, received)
         afresh = ~near
@@ -182,7 +183,8 @@ class Nodes:
         if not len(nodes):
             return nodes
 
-        self._note_agreement(own, received)
+        if self.version % AGREEMENT_EVERY == 0:
+            self._note_agreement(own, received)
         if afresh.any():
             assign(own, afresh, self._blank | select(received, afresh))
         learner.absorb(own, received)
@@ -204,7 +206,8 @@ class Nodes:
 
     def _update(self, nodes: Ids, models: Models) -> None:
         self.learner.update(models, Batch.draw(self.holdings, nodes, self._rng), self._masks)
-        assign(self.models, nodes, models)
+        if models is not self.models:
+            assign(self.models, nodes, models)
         self.started[nodes] = True
 
     def _note_agreement(self, own: Models, received: Models) -> None:

@@ -41,6 +41,7 @@ class Masks:
         if self._views is not None and len(small := (self._views[senders, -1] < 0).nonzero()[0]):
             senders = senders[small]
             peers = self._views[senders]
+            peers = peers[:, : (peers >= 0).any(axis=0).sum()]
             present = (peers >= 0).astype(np.float32)
             # With a peer or two, a full balance would leave no mask.
             present /= np.maximum(present.sum(axis=1, keepdims=True), 8)
