@@ -11,7 +11,6 @@ from peer.learners.base import Models, per_model
 from peer.learners.masks import Masks
 from peer.learners.rows import Array
 from peer.learners.slots import COST, SHARE, overall
-from sampler.messages import NOBODY
 
 # A row is one of DECOYS + 1 candidates. The noise that the network must average grows in step.
 DECOYS = 3
@@ -27,7 +26,7 @@ def reveal(models: Models, senders: Array, receivers: Array, masks: Masks) -> tu
     held, misfit = models["held"], models["misfit"]
     _, size, columns = models["slots"].shape
     normals = 2 * (columns - 2) - models["origin"].shape[1]  # Two for a hashed column.
-    for_all = masks.between(senders, np.full_like(senders, NOBODY), (size, normals))
+    for_all = masks.between(senders, np.full_like(senders, -1), (size, normals))  # No id.
     for_one = masks.between(senders, receivers, (size + 1, normals + 2 * DECOYS))
 
     # Each decoy goes to the winner of a race, who stays the winner while the shares wobble.
