@@ -26,6 +26,8 @@ class Figure:
 
 def number(value: float) -> str:
     """Three significant digits, or all of the whole ones."""
+    if value == float("inf"):
+        return "not reached"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e10 else f"{value:.3g}"
 
 

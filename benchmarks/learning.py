@@ -46,11 +46,11 @@ def classifiers(data: Path) -> Iterator[Figure]:
     """The error at cycle 100, and the cycles to within a point of central learning."""
     for name in ("SpamBase", "banknote", "wine", "pendigits", "ijcnn1", "SMS", "adult"):
         found = dataset(data, name)
-        cycles = range(10, 401 if name == "pendigits" else 101, 10)
+        cycles = range(10, 101, 10)
         curve = mean_curve(found, cycles, nodes=5000 if name == "adult" else None)
         central = central_error(found)
         needed = first_within(cycles, curve, central + 0.01)
-        yield Figure(f"{name}, cycle 100", "error", curve[9], "scikit-learn", central, False)
+        yield Figure(f"{name}, cycle 100", "error", curve[-1], "scikit-learn", central, False)
         yield Figure(f"{name}, to within a point of it", "cycles", needed, "the target", 100, False)
 
 

@@ -158,7 +158,7 @@ class Census:
         mean, spread, counts = moments
         # In a column of mostly gaps, the mean and spread of one or two values are those values.
         enough = counts >= min(3, counts.max(initial=0))
-        return Finding(node, mean * enough, spread * enough, counts)
+        return Finding(node, np.where(enough, mean, np.nan), spread * enough, counts)
 
     def _mask(self, ticket: Array) -> int:
         return int.from_bytes(hashlib.shake_128(self._secret + ticket.tobytes()).digest(self._size))

@@ -108,7 +108,10 @@ class Learner(ABC):
         return rows.dense
 
     def start(self, mean: Array, spread: Array) -> Models:
-        """First models, from the mean and standard deviation of the columns in a census each."""
+        """First models, from the mean and standard deviation of the columns in a census each.
+
+        A column in which the census met too few values has the mean NaN.
+        """
         return self.blank(len(mean))
 
     @abstractmethod

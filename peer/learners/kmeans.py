@@ -75,7 +75,7 @@ class KMeans(Learner):
 
     def start(self, mean: Array, spread: Array) -> Models:
         """Slots in a public pattern around the census, so that all first models can be averaged."""
-        models, dense = self.blank(len(mean)), self.shape.dense
+        models, dense, mean = self.blank(len(mean)), self.shape.dense, np.nan_to_num(mean)
         widest = spread.max(axis=1, keepdims=True, initial=0)
         spread = np.where(spread > 0, spread, np.where(widest > 0, widest / 10, 1))
         table = slots.first(spread, self._size, self.shape.sparse)

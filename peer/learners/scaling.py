@@ -16,9 +16,9 @@ from peer.learners.rows import MAX_MAGNITUDE, Array
 CLIP = 5.0
 """Standardised values are cut off here, which also tames heavy tails."""
 
-# The log_scale of a column that has shown one value only, and the bound below which that counts.
-UNKNOWN = -85.0
-_KNOWN = -75.0
+# The log_scale of a column that has shown one value only, and of one that has shown only gaps.
+CONSTANT, UNSEEN = -80.0, -86.0
+_KNOWN, _SEEN = -75.0, -83.0
 _LEAST_SCALE = math.exp(_KNOWN)
 
 # A row this many scales away in some column is taken for a mistake, and sets no column's scale.
@@ -30,7 +30,7 @@ WILD = 1e4
 HEAD_START = 20
 LEAST_RATE = 1e-3
 
-# Until this age, a column that one census could not scale waits for what the others found.
+# Until this age, a column that one census did not see waits for what the others found.
 DISCOVERY_AGE = 16
 
 # The mask on a mean, in rows. It costs little, so it is far stronger than the one on the weights.
@@ -44,8 +44,8 @@ def blank(count: int, columns: int) -> Models:
 
 def start(mean: Array, spread: Array) -> Models:
     """From a census."""
-    log_scale = np.log(np.maximum(spread, np.exp(UNKNOWN)))
-    return {"mean": mean, "log_scale": log_scale.astype(np.float32)}
+    log_scale = np.where(np.isnan(mean), UNSEEN, np.log(np.maximum(spread, np.exp(CONSTANT))))
+    return {"mean": np.nan_to_num(mean), "log_scale": log_scale.astype(np.float32)}
 
 
 def scale(log_scale: Array) -> Array:
@@ -66,7 +66,7 @@ def update(models: Models, x: Array, batch: Batch, importance: Array, masks: Mas
     """Fold the rows' columns `x` into the models, and return them standardised."""
     mean, log_scale = models["mean"], models["log_scale"]
     scales = scale(log_scale)
-    if not scales.all() and models["age"].max() >= DISCOVERY_AGE:
+    if not scales.all():
         _discover(models, scales, x, batch, masks)
         scales = scale(log_scale)
     z = standardise(x, batch.repeat(mean), batch.repeat(scales))
@@ -125,7 +125,8 @@ def _discover(models: Models, scales: Array, x: Array, batch: Batch, masks: Mask
     distance = np.abs(x - batch.repeat(models["mean"]))
     row_scales = batch.repeat(scales)
     unknown = row_scales == 0
-    news = unknown & (distance > 0) & batch.repeat(models["age"] >= DISCOVERY_AGE)[:, None]
+    due = (models["log_scale"] > _SEEN) | (models["age"] >= DISCOVERY_AGE)[:, None]
+    news = unknown & (distance > 0) & batch.repeat(due)
     if not news.any():
         return
     news &= ~((distance > WILD * row_scales) & ~unknown).any(axis=1, keepdims=True)
