@@ -24,7 +24,6 @@ _LEAST_SCALE = math.exp(_KNOWN)
 # A row this many scales away in some column is taken for a mistake, and sets no column's scale.
 WILD = 1e4
 
-
 # A row makes up 1 / (age + HEAD_START) of a scaling, as in a running mean that the census began,
 # and never less than LEAST_RATE, so that drifting columns are followed.
 HEAD_START = 20
@@ -101,7 +100,9 @@ def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None
 def sound(models: Models) -> Array:
     """Which models hold means and scales that rows could have."""
     limit = 10 * MAX_MAGNITUDE
-    possible = (np.abs(models["mean"]) <= limit) & (models["log_scale"] <= math.log(limit))
+    log_scale = models["log_scale"]
+    possible = np.abs(models["mean"]) <= limit
+    possible &= (log_scale >= UNSEEN - 1) & (log_scale <= math.log(limit))
     return np.all(possible, axis=1)
 
 

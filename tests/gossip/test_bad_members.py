@@ -38,6 +38,7 @@ LIES = {
     "great age": ("model", times("age", 1e3)),
     "absurd mean": ("model", times("mean", 1e9)),
     "absurd scale": ("model", lambda body: {"log_scale": body["log_scale"] + 30}),
+    "no scale": ("model", lambda body: {"log_scale": body["log_scale"] - np.inf}),
     "absurd rows": ("model", times("rows", 1e9)),
     "stuffed views": ("view", stuffed),
 }
@@ -66,6 +67,7 @@ def test_a_lie_costs_the_rest_under_a_point(honest, name):
     network = run(network_of(TRAIN, kind=lying(*LIES[name])), 80)
     assert loss(network, TEST) < honest + 0.01
     assert np.median(network.nodes.ages) < 200
+    assert all(np.isfinite(array).all() for array in network.nodes.models.values())
 
 
 @pytest.mark.parametrize("name", ["NaN", "huge weights", "absurd age"])
