@@ -112,8 +112,9 @@ class Linear(Learner):
         # The step comes first, so that the node's own rows reach the weights only once averaged.
         friction = np.maximum(FRICTION / (age + 5), LEAST_FRICTION)
         steps = self._steps(models)
-        penalties = self._penalties / headcount.update(models, held, masks.rng)[:, None]
-        shrink = steps * np.maximum(penalties, LEAST_PENALTIES) / friction[:, None]
+        shrink = (
+            steps * self._penalty(headcount.update(models, held, masks.rng)) / friction[:, None]
+        )
         self._scaled(weights, 1 / (1 + shrink), out=weights)
         weights += self._scaled(velocity, steps, out=np.empty_like(velocity))
 
@@ -179,6 +180,14 @@ class Linear(Learner):
         boost = np.sqrt(np.minimum(np.maximum(models["rows"], 1), self._most_boost))
         decline = np.maximum(HALVING_AGES / (HALVING_AGES + models["age"][:, None]), LEAST_STEP)
         return self._first_steps * boost[:, None] * decline
+
+    def _penalty(self, total_rows: Array) -> Array:
+        """The two weights of the L2 penalty, for each model."""
+        penalty = self._penalties / total_rows[:, None]
+        # With fewer rows than weights, the masks would pile up where no row pulls them back.
+        spare = self.outputs * (self.shape.dense + 1) / total_rows
+        penalty[:, 0] += np.minimum(0.005 * spare * spare, 0.06)
+        return np.maximum(penalty, LEAST_PENALTIES)
 
     def _scaled(self, array: Array, factors: Array, out: Array) -> Array:
         """Each model's dense and sparse block times its two factors."""
