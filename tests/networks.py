@@ -1,5 +1,7 @@
 """Generated data, and simulated networks to learn it."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from peer.gossip import Nodes
@@ -38,6 +40,23 @@ def network_of(rows, learner="svm", *, nodes=None, shape=None, seed=0, kind=Netw
     rng = np.random.default_rng(seed)
     core = Nodes(make_learner(learner, shape, faults.pop("merge", None)), holdings, rng)
     return kind(core, Scenario(**faults), rng)
+
+
+class Tapped(Network):
+    """`heard[member, victim]` lists each model sent, with the victim's own velocity as "before"."""
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.heard = defaultdict(list)
+
+    def _deliver(self, batch):
+        if batch.kind == "model":
+            sent = self.nodes.learner.incoming(dict(batch.body))
+            if "velocity" in sent:
+                sent["before"] = self.nodes.models["velocity"][batch.senders]
+            for i, pair in enumerate(zip(batch.receivers, batch.senders, strict=True)):
+                self.heard[pair].append({name: array[i] for name, array in sent.items()})
+        return super()._deliver(batch)
 
 
 def run(network, cycles):

@@ -9,27 +9,11 @@ import numpy as np
 import pytest
 
 from peer.learners import Rows, Shape
-from peer.simulation.network import Network
-from tests.networks import blobs, documents, network_of, run
+from tests.networks import Tapped, blobs, documents, network_of, run
 
 NODES, COLUMNS = 16, 8
 WORLD = blobs(4000, COLUMNS, gap=1).dense
 CENTRE, SPREAD = WORLD.mean(axis=0), WORLD.std(axis=0)
-
-
-class Tapped(Network):
-    """`heard[member, victim]` lists the models that the victim sent to the member."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.heard = defaultdict(list)
-
-    def _deliver(self, batch):
-        if batch.kind == "model":
-            models = self.nodes.learner.incoming(dict(batch.body))
-            for i, pair in enumerate(zip(batch.receivers, batch.senders, strict=True)):
-                self.heard[pair].append({name: array[i] for name, array in models.items()})
-        return super()._deliver(batch)
 
 
 def tapped(learner, cycles, seed):

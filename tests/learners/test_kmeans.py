@@ -14,7 +14,7 @@ from peer.errors import InputError
 from peer.learners import Holdings, Rows, Shape, Sparse, bfloat, camouflage, make_learner, ward
 from peer.learners.slots import PLACE, SHARE
 from peer.simulation.network import Network
-from tests.networks import network_of, run
+from tests.networks import Tapped, network_of, run
 
 S1 = Path(__file__).parents[3] / "shared/data/s1/s1.data.gz"
 CENTRES = np.array([[0, 0, 0], [9, 0, 3], [0, 10, -4], [8, 9, 8]])
@@ -162,24 +162,6 @@ def test_too_many_clusters_are_refused_but_can_be_served():
 
 
 # What a member can read
-
-
-class Tapped(Network):
-    """`heard[member, victim]` lists each model sent, and the victim's own model at that time."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.heard = defaultdict(list)
-
-    def _deliver(self, batch):
-        if batch.kind == "model":
-            sent, own = self.nodes.learner.incoming(dict(batch.body)), self.nodes.models
-            for i, (member, victim) in enumerate(zip(batch.receivers, batch.senders, strict=True)):
-                model = {name: array[i] for name, array in sent.items()}
-                self.heard[member, victim].append(
-                    model | {"before": own["velocity"][victim].copy()}
-                )
-        return super()._deliver(batch)
 
 
 def flowers(seed):
