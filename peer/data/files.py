@@ -146,15 +146,15 @@ def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
             raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
         piece = Piece(data, first_line, lines)
         if piece.large:
-            _keep_freed_memory()
+            keep_freed_memory()
         yield piece
         first_line, done = first_line + lines, done + len(data)
         size = min(max(done // _GROWTH, known // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE)
 
 
 @cache
-def _keep_freed_memory() -> None:
-    """Spare each piece the page faults of fresh memory, which take up to a third of the time.
+def keep_freed_memory() -> None:
+    """Spare large arrays the page faults of fresh memory, which take up to a third of the time.
 
     glibc hands blocks back to the system if they are larger than any freed so far, up to 32 MB.
     """

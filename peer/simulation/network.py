@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from peer.data.files import keep_freed_memory
 from peer.gossip import Nodes
 from peer.learners.rows import Array
 from peer.simulation.scenario import Scenario
@@ -30,9 +31,7 @@ class Network:
         self.online = np.ones(nodes.count, bool)
         self.side = np.arange(nodes.count) < nodes.count // 2
         """Which half of a partition each node is in."""
-        # glibc hands freed memory back to the system, at a third of the run's time, unless it has
-        # seen a larger block freed.
-        np.empty(15 * CHUNK_BYTES, np.uint8)
+        keep_freed_memory()
         self._rng = rng
         self._step = 0
         self._in_flight: dict[int, list[Messages]] = defaultdict(list)
