@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
@@ -13,6 +13,10 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from peer.data import Dataset, write_cluster
+
+# The kernel gives ports from 32,768 on to outgoing connections, and to whatever binds port 0.
+_PORT_BLOCKS = range(10_240, 32_768, 64)
+_claims: list[socket.socket] = []
 
 
 @dataclass(frozen=True)
@@ -56,11 +60,19 @@ class Server:
 
 
 def free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [each.getsockname()[1] for each in sockets]
+    """Consecutive ports that stay free until they are bound, and between restarts.
+
+    A process claims a block of ports by listening on its first for as long as it lives.
+    """
+    assert count < _PORT_BLOCKS.step
+    for first in _PORT_BLOCKS:
+        ports = [first + 1 + step for step in range(count)]
+        with suppress(OSError):
+            _claims.append(socket.create_server(("127.0.0.1", first)))
+            for port in ports:
+                socket.create_server(("127.0.0.1", port)).close()
+            return ports
+    raise OSError(f"no {count} consecutive ports are free")
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:

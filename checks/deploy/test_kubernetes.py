@@ -4,7 +4,6 @@ import base64
 import json
 import os
 import secrets
-import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -12,21 +11,18 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.live import free_ports
 from checks.deploy.tools import TOOLS, ask, run, wait, wait_for_answers
 
 Kubectl = Callable[..., str]
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 @pytest.fixture
 def kubectl(tmp_path: Path) -> Iterator[Kubectl]:
     """Talks to a new control plane on loopback, which admits only "restricted" pods."""
-    etcd, etcd_peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
-    port, token = free_port(), secrets.token_hex()
+    port, *etcd_ports = free_ports(3)
+    etcd, etcd_peers = (f"http://127.0.0.1:{each}" for each in etcd_ports)
+    token = secrets.token_hex()
     key, config = tmp_path / "accounts.pem", tmp_path / "kubeconfig"
     run("openssl", "genrsa", "-out", key)
     (tmp_path / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")

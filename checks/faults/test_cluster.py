@@ -34,24 +34,26 @@ def test_raw_spambase_on_twelve_nodes(split):
 
 
 def test_it_goes_on_past_a_paused_and_a_killed_member():
-    api = Server(free_ports(1)[0])
-    options = [
-        "--nodes=4",
-        "--cycles=150",
-        "--period=0.05",
-        f"--api=127.0.0.1:{api.port}",
-        "--json",
-    ]
+    api = Server(free_ports(4)[0])
+
+    def pass_cycles(count):
+        """Returns a measured cycle that lies well within them."""
+        began = json.loads(api.ask("/status")[1])["cycles"]
+        wait_until(lambda: json.loads(api.ask("/status")[1])["cycles"] >= began + count)
+        return round(began + count // 2, -1)
+
+    options = ["--nodes=4", "--period=0.05", f"--api=127.0.0.1:{api.port}", "--json"]
     with subprocess.Popen([*COMMAND, "cluster", *options], stdout=subprocess.PIPE) as cluster:
         try:
             wait_until(api.is_ready)
             *_, paused, killed = children(cluster.pid)
             os.kill(paused, signal.SIGSTOP)
             os.kill(killed, signal.SIGKILL)
-            wait_until(lambda: json.loads(api.ask("/status")[1])["cycles"] > 80)
+            while_paused = pass_cycles(60)
             os.kill(paused, signal.SIGCONT)
-            result = json.loads(cluster.communicate(timeout=60)[0])
+            afterwards = pass_cycles(60)
         finally:
             cluster.terminate()
+        result = json.loads(cluster.communicate(timeout=60)[0])
     ready = {point["cycle"]: point["ready"] for point in result["curve"]}
-    assert (ready[70], ready[150]) == (2, 3)
+    assert (ready[while_paused], ready[afterwards]) == (2, 3)
