@@ -12,10 +12,10 @@ from peer.data.config import Config
 from peer.data.reading import open_rows, open_table
 from peer.data.schema import Schema
 from peer.data.survey import Source, Survey
-from peer.data.table import Cells, Table
+from peer.data.table import Cells, Table, occurrences
 from peer.errors import InputError
 from peer.learners import Task
-from peer.learners.rows import Array, Rows
+from peer.learners.rows import Array, Rows, bounds_of, spans
 
 T = TypeVar("T")
 
@@ -132,9 +132,9 @@ def stratified_choice(y: Array, count: int, task: Task, rng: np.random.Generator
     if task is not Task.CLASSIFY:
         return order[:count]
     classes = y.astype(np.int16).take(order)
-    progress = np.empty(len(y))
-    progress[np.argsort(classes, kind="stable")] = np.concatenate(
-        [(np.arange(size) + 0.5) / max(size, 1) for size in np.bincount(classes)]
-    )
-    early = np.flatnonzero(progress <= np.partition(progress, count - 1)[count - 1])
-    return order[early[np.argsort(progress[early], kind="stable")[:count]]]
+    sizes = np.array(occurrences(classes, classes.max() + 1))
+    # Each class's rows are spread evenly from 0 to 1, and the earliest of all are chosen.
+    enough = np.minimum(sizes, sizes * (count + len(sizes)) // len(y) + 1)
+    early = np.argsort(classes, kind="stable")[spans(bounds_of(sizes)[:-1], enough)]
+    progress = (spans(np.zeros_like(enough), enough) + 0.5) / np.repeat(sizes, enough)
+    return order[early[np.lexsort((early, progress))[:count]]]

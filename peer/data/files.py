@@ -1,6 +1,7 @@
 """Files and pipes, plain or compressed, as pieces of UTF-8 that each hold whole rows."""
 
 import bz2
+import codecs
 import gzip
 import io
 import json
@@ -21,7 +22,7 @@ from peer.errors import InputError
 
 STDIN = "-"
 MAX_LINE = 16 << 20
-"""The longest row, in characters: a million svmlight entries or a long book."""
+"""The longest row, in bytes: a million svmlight entries or a long book."""
 
 # Pieces grow with the input. Small ones share a small file evenly among workers; large ones
 # spread the cost of a call to the parser and still fit the processor's cache.
@@ -66,10 +67,10 @@ def is_file(path: str | Path) -> bool:
 def read_text(path: str | Path) -> str:
     """All of a small text file."""
     with open_bytes(path) as stream:
-        text = _as_text(stream).read(_LONGEST_DOCUMENT + 1)
-    if len(text) > _LONGEST_DOCUMENT:
+        data = _as_utf8(stream).read(_LONGEST_DOCUMENT + 1)
+    if len(data) > _LONGEST_DOCUMENT:
         raise InputError(f"{path} is longer than the limit of {_LONGEST_DOCUMENT >> 20} MB")
-    return _utf8(text, name_of(path), 1).decode()
+    return _checked(data, name_of(path), 1).decode()
 
 
 def write_private(path: str | Path, data: bytes) -> None:
@@ -110,25 +111,49 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
         yield stream
 
 
-def _as_text(stream: Any) -> io.TextIOWrapper:
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    return io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+class _Recoded:
+    """Text in any Unicode encoding and with any line ends, read as UTF-8 with line feeds."""
+
+    def __init__(self, stream: Any, encoding: str) -> None:
+        self._text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+
+    def read(self, size: int) -> bytes:
+        return self._text.read(size).encode(errors="surrogatepass")
+
+    def readline(self, size: int) -> bytes:
+        return self._text.readline(size).encode(errors="surrogatepass")
 
 
-def _utf8(text: str, name: str, first_line: int) -> bytes:
+def _as_utf8(stream: Any) -> Any:
+    """Most files need no recoding, which would copy them three times."""
+    start = stream.peek(4)
+    encoding = json.detect_encoding(start[:4])
+    if not encoding.startswith("utf-8") or b"\n" not in start:
+        return _Recoded(stream, encoding)
+    if start.startswith(codecs.BOM_UTF8):
+        stream.read(len(codecs.BOM_UTF8))
+    return stream
+
+
+def _checked(data: bytes, name: str, first_line: int) -> bytes:
+    """Valid UTF-8 in which only line feeds end lines."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
-        return text.encode()
-    except UnicodeEncodeError as error:
-        line = first_line + text.count("\n", 0, error.start)
+        if not data.isascii():
+            data.decode()
+    except UnicodeDecodeError as error:
+        line = first_line + data.count(b"\n", 0, error.start)
         raise InputError(
             f"{name}, line {line} is not UTF-8 text: save the file as UTF-8 "
             '(in Excel, as "CSV UTF-8")'
         ) from None
+    return data
 
 
 def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
     """Cut a stream between lines, and outside quotes, which may hold line breaks."""
-    text, name, first_line, done = _as_text(stream), name_of(path), 1, 0
+    text, name, first_line, done = _as_utf8(stream), name_of(path), 1, 0
     known = Path(path).stat().st_size if is_file(path) else 0
     size = _SMALLEST_PIECE
     while True:
@@ -139,11 +164,11 @@ def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
             raise InputError(f"cannot read {name}: {error}") from None
         if not part:
             return
-        data = _utf8(part if part.endswith("\n") else part + "\n", name, first_line)
-        lines = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
-        if len(part) > MAX_LINE and not part.endswith("\n"):
-            line = first_line + lines - 1
+        if len(part) > MAX_LINE and not part.endswith(b"\n"):
+            line = first_line + _count(part, "\n")
             raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
+        data = _checked(part if part.endswith(b"\n") else part + b"\n", name, first_line)
+        lines = _count(data, "\n")
         piece = Piece(data, first_line, lines)
         if piece.large:
             keep_freed_memory()
@@ -161,11 +186,16 @@ def keep_freed_memory() -> None:
     bytes(31 << 20)
 
 
-def _read_lines(text: io.TextIOWrapper, size: int) -> str:
+def _read_lines(text: Any, size: int) -> bytes:
     parts = [text.read(size), text.readline(MAX_LINE)]
-    quotes = sum(part.count('"') for part in parts if '"' in part)
+    quotes = sum(_count(part, '"') for part in parts if b'"' in part)
     room = _LONGEST_QUOTE
-    while quotes % 2 and room > 0 and parts[-1].endswith("\n"):
+    while quotes % 2 and room > 0 and parts[-1].endswith(b"\n"):
         parts.append(text.readline(MAX_LINE))
-        quotes, room = quotes + parts[-1].count('"'), room - len(parts[-1])
-    return "".join(parts)
+        quotes, room = quotes + parts[-1].count(b'"'), room - len(parts[-1])
+    return b"".join(parts)
+
+
+def _count(data: bytes, character: str) -> int:
+    """Several times as quick as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(character)))

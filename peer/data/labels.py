@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.table import Cells, convert, distinct
+from peer.data.table import Cells, convert, distinct, occurrences
 from peer.data.values import MISSING, is_gap, readings, show, to_text
 
 Label = str | int | float | bool
@@ -66,7 +66,7 @@ class LabelTally:
             self.counts.update(keys)
             self._runs += sum(a != b for a, b in pairwise(keys))
         else:
-            for key, count in zip(keys, np.bincount(codes).tolist(), strict=True):
+            for key, count in zip(keys, occurrences(codes, len(keys)), strict=True):
                 self.counts[key] += count
             self._runs += int(np.count_nonzero(np.diff(codes)))
 

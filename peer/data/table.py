@@ -55,6 +55,13 @@ def distinct(cells: Cells) -> tuple[Sequence[Any], Array | None]:
     return cells, None
 
 
+def occurrences(codes: Array, values: int) -> list[int]:
+    """How many rows have each of so many values."""
+    if values > 32:
+        return np.bincount(codes).tolist()
+    return [int(np.count_nonzero(codes == code)) for code in range(values)]  # Quicker for a few.
+
+
 def convert(cells: Cells, function: Callable[[Any], Any]) -> tuple[list[Any], Array | None]:
     """The function's results for `distinct(cells)`. Its ValueError becomes a CellError."""
     values, codes = distinct(cells)

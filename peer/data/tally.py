@@ -12,7 +12,7 @@ import numpy as np
 
 from peer.data.columns import Column, Kind
 from peer.data.hashing import UNSPACED, category_hash, mix
-from peer.data.table import Cells, distinct
+from peer.data.table import Cells, distinct, occurrences
 from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, to_days, to_number
 
 _MOST_VALUES = 5000
@@ -56,7 +56,7 @@ class Tally:
                 counts = (
                     values
                     if codes is None
-                    else dict(zip(values, np.bincount(codes).tolist(), strict=True))
+                    else dict(zip(values, occurrences(codes, len(values)), strict=True))
                 )
                 self.counts.update(counts)
             except TypeError:

@@ -15,32 +15,44 @@ from peer.data.table import Cells, Coded, distinct
 from peer.data.values import is_gap
 from peer.learners.rows import Array
 
+_BUCKETS = 1 << 16
+
 
 def _code(series: pl.Series) -> tuple[list[Any], Array]:
-    """Texts are told apart by 64-bit hashes, in half the time of a cast to Categorical."""
+    """Texts are told apart by 64-bit hashes, in a third of the time of a cast to Categorical."""
     if series.null_count():
         series = series.fill_null("")
     # Series.hash and Series.gather would each start a query, which costs more than the work.
-    firsts, codes = _first_appearances(series.to_frame().hash_rows().to_numpy())
+    firsts, codes = _first_appearances(series.to_frame().hash_rows().to_numpy().view(np.int64))
     return list(map(series.item, firsts.tolist())), codes
 
 
-def _first_appearances(hashes: Array) -> tuple[Array, Array]:
+def _first_appearances(hashes: Array, head: int = 256) -> tuple[Array, Array]:
     """The rows at which a new hash appears, and each row's index into those.
 
-    Sorting is slow, so np.unique gets only the rows whose bucket an earlier hash has taken.
+    Sorting is slow, so only the head is sorted. Most other rows find their hash in a table of the
+    head's, and the rest are done in the same way with a longer head.
     """
-    rows, buckets = np.arange(len(hashes)), hashes.astype(np.uint16).astype(np.intp)
-    earliest = np.full(1 << 16, len(hashes))
-    np.minimum.at(earliest, buckets, rows)
-    first = earliest.take(buckets)
-    if len(late := np.flatnonzero(hashes.take(first) != hashes)):
-        _, index, inverse = np.unique(hashes[late], return_index=True, return_inverse=True)
-        first[late] = late[index][inverse]
-    firsts = np.flatnonzero(first == rows)
-    codes = np.empty(len(hashes), np.min_scalar_type(len(firsts)))  # `load` keeps them all.
-    codes[firsts] = np.arange(len(firsts))
-    return firsts, codes.take(first)
+    buckets = hashes & (_BUCKETS - 1)
+    firsts = np.sort(np.unique(buckets[:head], return_index=True)[1])
+    table = np.zeros(_BUCKETS, _index_type(firsts))
+    table[buckets[firsts]] = np.arange(len(firsts))
+    codes = table.take(buckets)
+    if not len(rest := np.flatnonzero(hashes[firsts].take(codes) != hashes)):
+        return firsts, codes
+    more, rest_codes = _first_appearances(hashes[rest], 16 * head)
+    known, firsts = len(firsts), np.concatenate([firsts, rest[more]])
+    codes = codes.astype(_index_type(firsts), copy=False)
+    codes[rest] = rest_codes.astype(codes.dtype) + known
+    if rest[0] < head:  # Two hashes of the head have one bucket, so the second came out of turn.
+        order = np.argsort(firsts)
+        return firsts[order], np.argsort(order).astype(codes.dtype).take(codes)
+    return firsts, codes
+
+
+def _index_type(items: Array) -> np.dtype:
+    """The smallest that will do, since `load` keeps every cell's code."""
+    return np.min_scalar_type(len(items))
 
 
 def cells_of(series: pl.Series, numeric: bool) -> Cells:
@@ -95,11 +107,17 @@ def _columns(
         b'"' in data or data.count(separator.encode()) != lines * (width - 1)
     ):
         return None
-    if all(_blank(column).any() for column in columns) and reduce(and_, map(_blank, columns)).any():
+    if _has_blank_row(columns):
         return None
     if not parse:
         columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
     return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
+
+
+def _has_blank_row(columns: list[pl.Series]) -> bool:
+    if any(not column.null_count() and column.dtype != pl.String for column in columns):
+        return False  # The usual case, told without a look at any cell.
+    return all(_blank(c).any() for c in columns) and reduce(and_, map(_blank, columns)).any()
 
 
 def _blank(series: pl.Series) -> pl.Series:
