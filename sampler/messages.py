@@ -9,12 +9,29 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Ids = NDArray[np.int64]
 
 ID_BITS = 40
 NOBODY = -1
+
+
+def operand(number: float, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+    """A constant for hot code: on a short array, converting a plain number doubles the time."""
+    array = np.array(number, dtype)
+    array.flags.writeable = False
+    return array
+
+
+def some(mask: NDArray[Any]) -> bool:
+    """`mask.any()`, in a quarter of the time if it is short."""
+    return bool(np.count_nonzero(mask))
+
+
+def every(mask: NDArray[Any]) -> bool:
+    """`mask.all()`, in a quarter of the time if it is short."""
+    return np.count_nonzero(mask) == mask.size
 
 
 class Field(NamedTuple):
@@ -73,6 +90,9 @@ class Messages:
         """
         if len(self) == 1:
             yield self
+            return
+        if every(self.receivers == self.receivers[:1]):  # As at a host of one node.
+            yield from (self[i : i + 1] for i in range(len(self)))
             return
         order = np.argsort(self.receivers, kind="stable")
         while len(order):

@@ -142,10 +142,10 @@ class Router:
         self, batches: list[Messages], direction: str, outcome: str, envelope_bytes: int = 0
     ) -> None:
         """The first batch bears the envelope's own bytes, which are mostly a view's addresses."""
-        extra = max(0, envelope_bytes - sum(map(self.codec.size, batches)))
-        for batch in batches:
-            nbytes = self.codec.size(batch) + extra
-            self._observer.message(batch.kind, direction, outcome, len(batch), nbytes)
+        sizes = list(map(self.codec.size, batches))
+        extra = max(0, envelope_bytes - sum(sizes))
+        for batch, size in zip(batches, sizes, strict=True):
+            self._observer.message(batch.kind, direction, outcome, len(batch), size + extra)
             extra = 0
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages
+from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, operand, some
 
 Ages = NDArray[np.uint8]
 
@@ -30,9 +30,13 @@ DISPLACE_CHANCE = 1 / 16
 # a full view therefore draws this many partners ahead, and takes them in random order.
 DRAWN_AHEAD = 8
 
-_AGE_BITS = 8
-_TIE_BITS = 15
-_EMPTY = np.iinfo(np.int64).max
+# A merge sorts entries that are packed into integers: first as id and age, and then as age,
+# tie-break and id. Either way an age has room for 256, the most that can be heard.
+_AGE_BITS = operand(9)
+_BELOW_AGE = operand(64 - _AGE_BITS.item())
+_TIE_MASK, _TIE_OFFSET = operand(2 ** _BELOW_AGE.item() - 2**ID_BITS), operand(0x9E3779B9)
+_ID_MASK = operand(2**ID_BITS - 1)
+_NOBODY, _ONE, _EXPIRED = operand(NOBODY), operand(1, np.uint8), operand(MAX_AGE, np.uint8)
 
 
 class Views:
@@ -53,7 +57,7 @@ class Views:
         self._rng = rng
         # An honest view holds few young entries, since each takes an exchange to make. Holding
         # received ages to that profile keeps a view stuffed with fresh entries from winning.
-        self._least_ages = (1.5 * np.log2(np.arange(size) + 2)).astype(np.int64)
+        self._least_ages = (1.5 * np.log2(np.arange(size) + 2)).astype(np.int64)[None]
 
     @property
     def layouts(self) -> Mapping[str, Mapping[str, Field]]:
@@ -86,27 +90,20 @@ class Views:
     def tick(self, nodes: Ids) -> list[Messages]:
         """Age the views of these nodes, and open an exchange for each that knows somebody."""
         self._note_silence(nodes)
-        ages = np.minimum(self._ages.take(nodes, axis=0) + 1, MAX_AGE)
-        self._ages[nodes] = ages
-        live = ages < MAX_AGE
-        filled = live.sum(axis=1)
-        if not live.all():
-            self.entries[nodes] = np.where(live, self.entries[nodes], NOBODY)
-
+        filled = self._grow_older(nodes)
         place, turn, probe = self._rng.random((3, len(nodes)))
         drawn = self.entries[nodes, (place * filled).astype(np.intp)]
         turns = (turn * DRAWN_AHEAD).astype(np.intp)
         due = self._drawn[nodes, turns]
         self._drawn[nodes, turns] = drawn
-        targets = np.where((filled == self.size) & (due != NOBODY), due, drawn)
-        probing = np.flatnonzero((probe < PROBE_SHARE) | (filled == 0))
-        if len(probing):
+        targets = np.where((filled == self.size) & (due != _NOBODY), due, drawn)
+        if some(probing := (probe < PROBE_SHARE) | (drawn == _NOBODY)):
             lost = self._pick_lost(nodes[probing])
-            targets[probing] = np.where(lost == NOBODY, targets[probing], lost)
+            targets[probing] = np.where(lost == _NOBODY, targets[probing], lost)
 
         self._awaited[nodes] = targets
-        sending = targets != NOBODY
-        return [self.greet(nodes[sending], targets[sending])] if sending.any() else []
+        sending = targets != _NOBODY
+        return [self.greet(nodes[sending], targets[sending])] if some(sending) else []
 
     def deliver(self, messages: Messages) -> list[Messages]:
         """Merge received views, and answer those that open an exchange."""
@@ -116,7 +113,7 @@ class Views:
             if wave.kind == "view":
                 replies.append(self._offer("view-reply", nodes, senders))
             ages = np.maximum(wave.body["ages"].astype(np.int64) + 1, self._least_ages)
-            heard = wave.body["peers"] << _AGE_BITS | np.minimum(ages, MAX_AGE)
+            heard = wave.body["peers"] << _AGE_BITS | ages
             self._keep_freshest(nodes, heard, senders[:, None] << _AGE_BITS)
         self._note_answers(messages.receivers, messages.senders)
         return [Messages.join(replies)] if replies else []
@@ -125,48 +122,52 @@ class Views:
         peers, ages = self.entries.take(nodes, axis=0), self._ages.take(nodes, axis=0)
         return Messages(kind, nodes, targets, {"peers": peers, "ages": ages})
 
+    def _grow_older(self, nodes: Ids) -> Ids:
+        """Add a period to every age, and return how many entries each view has left."""
+        ages = self._ages.take(nodes, axis=0) + _ONE
+        self._ages[nodes] = np.minimum(ages, _EXPIRED)
+        if some(expiring := ages == _EXPIRED):
+            self.entries[nodes] = np.where(expiring, _NOBODY, self.entries.take(nodes, axis=0))
+        return (ages < _EXPIRED).sum(axis=1)
+
     def _keep_freshest(self, nodes: Ids, *heard: Ids) -> None:
-        """Merge entries, packed as id and age, into the views: two sorts of packed integers."""
-        own = self.entries.take(nodes, axis=0) << _AGE_BITS | self._ages.take(nodes, axis=0)
-        packed = np.concatenate([own, *heard], axis=1)
-        packed.sort(axis=1)  # By id, so that a peer's older entries follow its freshest.
-        ids = packed >> _AGE_BITS
-        ages = packed & (1 << _AGE_BITS) - 1
-        useless = (ids == nodes[:, None]) | (ids == NOBODY) | (ages >= MAX_AGE)
-        useless[:, 1:] |= ids[:, 1:] == ids[:, :-1]
+        """Merge entries, packed as id and age, into the views."""
+        own = self.entries.take(nodes, axis=0) << _AGE_BITS
+        own |= self._ages.take(nodes, axis=0).astype(np.int64)
+        by_id = np.concatenate([own, *heard], axis=1)
+        by_id.sort()  # A peer's older entries now follow its freshest.
+        ids = by_id >> _AGE_BITS
+        np.putmask(ids[:, 1:], ids[:, 1:] == ids[:, :-1], _NOBODY)
+        np.putmask(ids, ids == nodes[:, None], _NOBODY)
 
         # A multiplicative hash with a random factor breaks ties, at one draw a view.
-        factor = self._rng.bit_generator.random_raw(len(nodes)).view(np.int64)
-        ties = (ids + 0x9E3779B9) * factor[:, None] >> 64 - _TIE_BITS & (1 << _TIE_BITS) - 1
-        packed = (ages << _TIE_BITS | ties) << ID_BITS | ids
-        np.putmask(packed, useless, _EMPTY)
-        packed.sort(axis=1)
-        kept = packed[:, : self.size]
-        self.entries[nodes] = np.where(kept == _EMPTY, NOBODY, kept & (1 << ID_BITS) - 1)
-        self._ages[nodes] = np.minimum(kept >> ID_BITS + _TIE_BITS, MAX_AGE)
+        factor = self._rng.bit_generator.random_raw((len(nodes), 1)).view(np.int64)
+        ties = (ids + _TIE_OFFSET) * factor >> _AGE_BITS & _TIE_MASK
+        by_age = (by_id << _BELOW_AGE | ties | ids).view(np.uint64)
+        by_age.sort()  # NOBODY has every bit set, and so comes out as the oldest.
+        kept = by_age[:, : self.size].copy()
+        ages = np.minimum(kept >> _BELOW_AGE.view(np.uint64), MAX_AGE).astype(np.uint8)
+        entries = kept.view(np.int64) & _ID_MASK
+        np.putmask(entries, ages == _EXPIRED, _NOBODY)
+        self.entries[nodes], self._ages[nodes] = entries, ages
 
     def _note_silence(self, nodes: Ids) -> None:
         """Remember the partners that have not answered since the last tick."""
-        nodes = nodes[self._awaited[nodes] != NOBODY]
+        nodes = nodes[self._awaited[nodes] != _NOBODY]
         if len(nodes):
             silent = self._awaited[nodes]
-            places = _lost_place(silent)
-            free = self._lost[nodes, places] == NOBODY
+            places = silent % 8191 % LOST_PEERS  # The prime stirs in the high bits of an id.
+            free = self._lost[nodes, places] == _NOBODY
             noted = free | (self._rng.random(len(nodes)) < DISPLACE_CHANCE)
             self._lost[nodes[noted], places[noted]] = silent[noted]
 
     def _note_answers(self, nodes: Ids, senders: Ids) -> None:
         self._awaited[nodes[self._awaited[nodes] == senders]] = NOBODY
-        places = _lost_place(senders)
-        found = self._lost[nodes, places] == senders
-        self._lost[nodes[found], places[found]] = NOBODY
+        if some(found := self._lost.take(nodes, axis=0) == senders[:, None]):
+            which, places = found.nonzero()
+            self._lost[nodes[which], places] = NOBODY
 
     def _pick_lost(self, nodes: Ids) -> Ids:
         lost = self._lost[nodes]
         places = (self._rng.random(lost.shape) + (lost != NOBODY)).argmax(axis=1)
         return lost[np.arange(len(nodes)), places]
-
-
-def _lost_place(ids: Ids) -> Ids:
-    """Each peer has one place among the lost. The prime stirs in the high bits of its id."""
-    return ids % 8191 % LOST_PEERS

@@ -11,19 +11,18 @@ from typing import Any, NamedTuple
 
 import msgpack
 import numpy as np
-from numpy.typing import NDArray
 
 from sampler.addresses import MAX_ADDRESS_LENGTH
 from sampler.directory import HERE, NODE_BITS, NODE_MASK, Directory
-from sampler.messages import NOBODY, Core, Field, Ids, Messages
+from sampler.messages import NOBODY, Core, Field, Ids, Messages, operand
 from sampler.refusals import Reason, Refused
 
 # Enough to make a request's own cost negligible, and little enough to handle in milliseconds.
 BATCH_BYTES = 2**20
 MAX_HOSTS_PER_ENVELOPE = 2 ** (32 - NODE_BITS) - 1  # The last number is part of "nobody".
 _MAX_MAPS = 16  # The envelope, its "messages", and one for each kind.
-_NUMBER = Field(np.dtype("<u4"), ())
-_WIRE_NOBODY = 2**32 - 1
+_ID_FIELDS, _NUMBER = ("from", "to", "peers"), np.dtype("<u4")
+_NODE_BITS, _NODE_MASK = operand(NODE_BITS), operand(NODE_MASK)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,16 +44,23 @@ class Envelope(NamedTuple):
     batches: list[Messages]
 
 
+class _WireField(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    in_memory: np.dtype[Any]
+
+
 class Codec:
     """Turns one core's messages into bytes and back."""
 
     def __init__(self, core: Core, directory: Directory, membership: Membership) -> None:
         self.membership = membership
-        self._count = core.count
+        self._count = operand(core.count)
         self._directory = directory
         self._layouts = {kind: _on_the_wire(layout) for kind, layout in core.layouts.items()}
         self.message_bytes = {
-            kind: sum(field.dtype.itemsize * math.prod(field.shape) for field in layout.values())
+            kind: sum(field.dtype.itemsize * math.prod(field.shape) for field in layout)
             for kind, layout in self._layouts.items()
         }
         self.room = BATCH_BYTES + sum(self.message_bytes.values())
@@ -72,12 +78,13 @@ class Codec:
         taken: dict[str, list[Messages]] = {}
         rest = []
         for batch in batches:
-            fitting = min(len(batch), room // self.message_bytes[batch.kind])
-            room -= fitting * self.message_bytes[batch.kind]
+            length, each = len(batch), self.message_bytes[batch.kind]
+            fitting = min(length, room // each)
+            room -= fitting * each
             if fitting:
-                part = batch if fitting == len(batch) else batch[:fitting]
+                part = batch if fitting == length else batch[:fitting]
                 taken.setdefault(batch.kind, []).append(part)
-            if fitting < len(batch):
+            if fitting < length:
                 rest.append(batch[fitting:])
         return [Messages.join(parts) for parts in taken.values()], rest
 
@@ -86,12 +93,12 @@ class Codec:
         hosts = {HERE: 0}  # from slot to number in this envelope
         messages = {}
         for batch in batches:
-            arrays = {"from": batch.senders, "to": batch.receivers & NODE_MASK, **batch.body}
+            arrays = {"from": batch.senders, "to": batch.receivers & _NODE_MASK, **batch.body}
             if "peers" in arrays:
                 arrays["peers"] = self._export(arrays["peers"], hosts)
             messages[batch.kind] = {
-                name: arrays[name].astype(field.dtype, copy=False).tobytes()
-                for name, field in self._layouts[batch.kind].items()
+                name: arrays[name].astype(dtype, copy=False).tobytes()
+                for name, dtype, _, _ in self._layouts[batch.kind]
             }
         return msgpack.packb(
             {
@@ -127,45 +134,48 @@ class Codec:
         return Envelope(slots[0], _typed(fields["generation"], int), batches)
 
     def _read_batch(self, kind: str, raw: Any, slots: list[int]) -> Messages:
-        length = len(raw["from"]) // _NUMBER.dtype.itemsize
+        length = len(raw["from"]) // _NUMBER.itemsize
         if not length:
             raise ValueError("an empty batch")
         body = {
-            name: np.frombuffer(raw[name], field.dtype).reshape(length, *field.shape).copy()
-            for name, field in self._layouts[kind].items()
+            name: np.frombuffer(raw[name], dtype).reshape((length, *shape)).astype(in_memory)
+            for name, dtype, shape, in_memory in self._layouts[kind]
         }
-        senders = body.pop("from").astype(np.int64) & NODE_MASK | slots[0] << NODE_BITS
+        senders = body.pop("from") & _NODE_MASK | slots[0] << NODE_BITS
         # A newcomer cannot know how many nodes a host has, so every number names one.
-        receivers = body.pop("to").astype(np.int64) % self._count
+        receivers = body.pop("to") % self._count
         if "peers" in body:
             body["peers"] = self._import(body["peers"], slots)
         return Messages(kind, senders, receivers, body)
 
     def _export(self, ids: Ids, hosts: dict[int, int]) -> Ids:
-        slots = ids >> NODE_BITS
+        slots = ids >> _NODE_BITS
         distinct = sorted(set(slots.ravel().tolist()))
         for slot in distinct:
             if len(hosts) < MAX_HOSTS_PER_ENVELOPE and self._directory.name(slot):
                 hosts.setdefault(slot, len(hosts))
-        prefixes = np.array(
-            [hosts[s] << NODE_BITS if s in hosts else _WIRE_NOBODY for s in distinct]
-        )
-        return prefixes[np.array(distinct).searchsorted(slots)] | ids & NODE_MASK
+        places = np.array(distinct).searchsorted(slots)
+        return _prefixes([hosts.get(slot, NOBODY) for slot in distinct])[places] | ids & _NODE_MASK
 
-    def _import(self, numbers: NDArray[np.uint32], slots: list[int]) -> Ids:
-        prefixes = np.array([*slots, NOBODY]) << NODE_BITS
-        ids = prefixes.take(numbers >> NODE_BITS, mode="clip") | numbers & NODE_MASK
+    def _import(self, numbers: Ids, slots: list[int]) -> Ids:
+        prefixes = _prefixes([*slots, NOBODY]).take(numbers >> _NODE_BITS, mode="clip")
+        ids = prefixes | numbers & _NODE_MASK
         # This process may have had more nodes in an earlier life.
-        ids[(ids < 0) | (ids >= self._count) & (ids <= NODE_MASK)] = NOBODY
+        np.putmask(ids, (ids >= self._count) & (ids <= _NODE_MASK), NOBODY)
         return ids
 
 
-def _on_the_wire(layout: Mapping[str, Field]) -> dict[str, Field]:
-    body = {
-        name: Field(_NUMBER.dtype if name == "peers" else dtype.newbyteorder("<"), shape)
-        for name, (dtype, shape) in layout.items()
-    }
-    return {"from": _NUMBER, "to": _NUMBER, **body}
+def _prefixes(hosts: list[int]) -> Ids:
+    """What a node's number is joined to. NOBODY stays so, as it has every bit set."""
+    return np.array([NOBODY if host == NOBODY else host << NODE_BITS for host in hosts])
+
+
+def _on_the_wire(layout: Mapping[str, Field]) -> list[_WireField]:
+    ids = Field(np.dtype(np.int64), ())
+    return [
+        _WireField(name, _NUMBER if name in _ID_FIELDS else dtype.newbyteorder("<"), shape, dtype)
+        for name, (dtype, shape) in {"from": ids, "to": ids, **layout}.items()
+    ]
 
 
 def _unpack(plain: bytes) -> Any:

@@ -11,7 +11,7 @@ from peer.learners.base import Learner, Models, assign, select
 from peer.learners.batch import Batch
 from peer.learners.masks import Masks
 from peer.learners.rows import Array, Holdings
-from sampler.messages import NOBODY, Field, Ids, Messages
+from sampler.messages import NOBODY, Field, Ids, Messages, every, some
 from sampler.views import Views
 
 # A node ignores a model that is far from its own. After this many in a row, each from another
@@ -94,13 +94,13 @@ class Nodes:
 
         A node that has yet to take in another's model, or doubts its own, asks for one instead.
         """
-        walks = [] if self._heard[nodes].all() else self._work_alone(nodes[~self._heard[nodes]])
+        walks = [] if every(self._heard[nodes]) else self._work_alone(nodes[~self._heard[nodes]])
         exchanges = self.views.tick(nodes)
         if not exchanges:
             return walks
         senders, partners = exchanges[0].senders, exchanges[0].receivers
         sure = self._heard[senders] & (self._doubts[senders] == 0)
-        if sure.all():
+        if every(sure):
             return exchanges + self._send(senders, partners) + walks
         asks = Messages("ask", senders[~sure], partners[~sure], {})
         return [*exchanges, *self._send(senders[sure], partners[sure]), asks, *walks]
@@ -165,7 +165,7 @@ class Nodes:
         learner, nodes, senders = self.learner, wave.receivers, wave.senders
         received = learner.incoming(dict(wave.body))
         sound = learner.sound(received)
-        if not sound.all():
+        if not every(sound):
             self.rejected += int((~sound).sum())
             nodes, senders, received = nodes[sound], senders[sound], select(received, sound)
         # A daemon's one model is worked on where it is.
@@ -173,7 +173,7 @@ class Nodes:
         started = self.started[nodes]
         near = started & learner.near(own, received)
         afresh = ~near
-        if afresh.any():
+        if some(afresh):
             taken = self._doubt(nodes, senders, far=started & afresh)
             self.rejected += int((~taken).sum())
             nodes, afresh = nodes[taken], afresh[taken]
@@ -185,7 +185,7 @@ class Nodes:
 
         if self.version % AGREEMENT_EVERY == 0:
             self._note_agreement(own, received)
-        if afresh.any():
+        if some(afresh):
             assign(own, afresh, self._blank | select(received, afresh))
         learner.absorb(own, received)
         self._improve(nodes, own, afresh)
