@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import uvloop
 
 from peer.daemon.settings import Settings
+from peer.data.files import keep_freed_memory
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
@@ -40,6 +41,7 @@ def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> N
         from peer.daemon.node import Node
     node = Node(settings, **options)
     gc.freeze()  # Else each full collection stops the loop to walk through every module.
+    keep_freed_memory()  # Each model that passes makes and frees copies of a few hundred rows.
     uvloop.run(_serve(node, beside))
 
 
