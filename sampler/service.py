@@ -28,6 +28,9 @@ _log = logging.getLogger(__name__)
 GREET_EVERY = 24
 RETRY_EVERY = 4
 _HOSTS_PER_GREETING = 3  # Of those behind one name. With one, simultaneous starts leave islands.
+_REACHED = "Reached %s"
+_UNANSWERED = "No peer at %s yet; still trying"
+_ONLY_HERE = "The join address %s is this node, so it waits for others to join it"
 
 
 class Service:
@@ -134,19 +137,24 @@ class Service:
     async def _keep_joining(self, name: Address) -> None:
         """Greet the hosts behind a name for ever: that is what mends a partition."""
         periods, aliases = 0.5, set[Address]()
-        was_answered = None
+        news = None
         while True:
             await self._look_up(name)
-            hosts = [host for host in self._found[name] if host not in {self.address, *aliases}]
-            hosts = random.sample(hosts, min(len(hosts), _HOSTS_PER_GREETING))
-            slots = await asyncio.gather(*(self._greet(host, len(hosts)) for host in hosts))
-            aliases = {*aliases, *(h for h, s in zip(hosts, slots, strict=True) if s == HERE)}
-            aliases &= set(self._found[name])
-            answered = any(slot > HERE for slot in slots)
-            if answered != was_answered:
-                _log.info("Reached %s" if answered else "No peer at %s yet; still trying", name)
-                was_answered = answered
-            periods = min(2 * periods, GREET_EVERY if answered else RETRY_EVERY)
+            found = set(self._found[name])
+            aliases &= found
+            others = found - {self.address, *aliases}
+            # Hosts that are in the view get their share of the usual exchanges.
+            in_touch = news == _REACHED and others and {*map(str, others)} <= {*self.peers()}
+            if not in_touch:
+                slots = await self._greet_some(others)
+                aliases |= {host for host, slot in slots.items() if slot == HERE}
+                if any(slot > HERE for slot in slots.values()):
+                    outcome = _REACHED
+                else:
+                    outcome = _ONLY_HERE if found and others <= aliases else _UNANSWERED
+                if outcome != news:
+                    _log.info(news := outcome, name)
+            periods = min(2 * periods, GREET_EVERY if news == _REACHED else RETRY_EVERY)
             await asyncio.sleep(periods * self.timer.period * random.uniform(0.5, 1))
 
     async def _look_up(self, name: Address) -> None:
@@ -158,6 +166,12 @@ class Service:
         self._choose_address()
         if self.address != before:
             _log.info("Gossip is now advertised as %s, which leads to %s", self.address, name)
+
+    async def _greet_some(self, hosts: set[Address]) -> dict[Address, int]:
+        """The slot under which each greeted host answered, or NOBODY."""
+        drawn = random.sample(list(hosts), min(len(hosts), _HOSTS_PER_GREETING))
+        slots = await asyncio.gather(*(self._greet(host, len(drawn)) for host in drawn))
+        return dict(zip(drawn, slots, strict=True))
 
     async def _greet(self, host: Address, shares: int) -> int:
         """Swap views between a share of the nodes here and any of the host's."""

@@ -79,6 +79,32 @@ async def test_a_node_is_not_its_own_peer_under_another_name(start, network):
     assert (service.peers(), network.requests.total()) == ([], 1)
 
 
+@pytest.mark.parametrize("advertise", [None, Address("public", 1)])
+async def test_a_node_that_joins_only_itself_reports_no_trouble(start, advertise, caplog):
+    caplog.set_level("INFO")
+    await cycles(await start(1, host(1), advertise=advertise), 20)
+    assert caplog.text.count("is this node") == 1
+    assert "No peer" not in caplog.text
+
+
+async def test_a_silent_join_address_is_reported_until_it_answers(start, caplog):
+    caplog.set_level("INFO")
+    await cycles(await start(2, host(1), "unknown:1"), 20)
+    assert caplog.text.count("No peer") == 2
+    await start(1)
+    await until(lambda: f"Reached {host(1)}" in caplog.text)
+
+
+async def test_a_join_address_is_greeted_only_while_it_is_not_in_the_view(start, caplog):
+    caplog.set_level("INFO")
+    seed, tally = await start(1), Tally()
+    joiner = await start(2, host(1), observer=tally)
+    await cycles(joiner, 100)
+    assert tally.messages["view", "out", "sent"] <= joiner.timer.cycles + 1
+    await seed.__aexit__()
+    await until(lambda: f"No peer at {host(1)}" in caplog.text)
+
+
 async def test_a_partition_heals_although_the_join_address_is_gone(start, network):
     services = [await start(number, host(1)) for number in range(1, 8)]
     await until(lambda: all(len(service.peers()) == 6 for service in services))
