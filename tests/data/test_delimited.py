@@ -162,6 +162,13 @@ def test_large_pieces_give_the_same_rows_and_name_the_same_lines(read, monkeypat
             read(content + row + "\n")
 
 
+def test_a_column_that_starts_with_integers_may_go_on_with_any_number(read, monkeypatch):
+    monkeypatch.setattr(files.Piece, "large", True)
+    sizes = [*range(7, 30_000), 2.5, -3, 10**20, *range(30_000)]
+    _, rows = read("".join(f"{size},{i % 2}\n" for i, size in enumerate(sizes)))
+    assert rows.dense[:, 0].tolist() == sizes
+
+
 class LargePiece(files.Piece):
     large = True
 
@@ -179,7 +186,7 @@ FIELDS = st.sampled_from(PLAIN + QUOTED)
 def test_polars_reads_a_piece_as_the_csv_module_does(rows, dialect):
     separator, decimal = dialect
     data = "".join(separator.join(row) + "\n" for row in [["1", "2", "a"], *rows]).encode()
-    form = Delimited("file", Layout(separator, 3, None, 0, 0, 0, decimal))
+    form = Delimited("file", Layout(separator, 3, None, 0, 0, 0, decimal, frozenset({0})))
 
     def outcome(piece):
         try:

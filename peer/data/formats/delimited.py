@@ -8,6 +8,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -36,6 +37,7 @@ class Delimited(Columnar):
         super().__init__(name)
         self.layout = layout
         self.names, self.width, self.spare = layout.names, layout.width, layout.spare
+        self._integers = layout.integers  # Until a piece proves the head wrong.
         habits = [
             _SEPARATOR_NAMES.get(layout.separator, "one column"),
             "a header" if layout.names else "no header",
@@ -69,10 +71,20 @@ class Delimited(Columnar):
         last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode()
         if _TOTAL.match(last_line.lstrip('"')):
             return None
+        return self._by_polars(data, piece.lines, numeric)
+
+    def _by_polars(self, data: bytes, lines: int, numeric: Collection[int]) -> list[Cells] | None:
+        """The quickest way that works: integers parse sooner than floats, and floats than text."""
         from peer.data.formats.frames import read_plain_csv
 
-        comma = self.layout.decimal == ","
-        return read_plain_csv(data, piece.lines, separator, self.width, numeric, comma)
+        read = partial(read_plain_csv, data, lines, self.layout, numeric)
+        if self.layout.decimal == "," and b"." in data:  # Polars would read 1.234 as a fraction.
+            return read({})
+        if not self._integers.isdisjoint(numeric):
+            if columns := read({i: int if i in self._integers else float for i in numeric}):
+                return columns
+            self._integers = frozenset()
+        return read(dict.fromkeys(numeric, float)) or read({})
 
     def _row_by_row(self, piece: Piece, numeric: Collection[int]) -> tuple[list[Cells], list[int]]:
         lines = lines_of(piece.data)

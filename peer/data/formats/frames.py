@@ -3,7 +3,7 @@
 It is only ever handed bytes and open files, so a file name is never taken for a glob or a URL.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import partial, reduce
 from operator import and_
 from typing import Any
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from peer.data.formats.layout import Layout
 from peer.data.table import Cells, Coded, distinct
 from peer.data.values import is_gap
 from peer.learners.rows import Array
 
 _BUCKETS = 1 << 16
+_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}
 
 
 def _code(series: pl.Series) -> tuple[list[Any], Array]:
@@ -67,33 +69,19 @@ def cells_of(series: pl.Series, numeric: bool) -> Cells:
 
 
 def read_plain_csv(
-    data: bytes, lines: int, separator: str, width: int, numeric: Collection[int], comma: bool
+    data: bytes, lines: int, layout: Layout, numeric: Collection[int], parsed: Mapping[int, type]
 ) -> list[Cells] | None:
-    """The columns of a piece with one full row on each line, or None for any other piece."""
-    if comma and b"." in data:  # Polars would read 1.234 as a fraction.
-        return _columns(data, lines, separator, width, numeric, parse=False, comma=comma)
-    return _columns(data, lines, separator, width, numeric, parse=True, comma=comma) or _columns(
-        data, lines, separator, width, numeric, parse=False, comma=comma
-    )
+    """The columns of a piece with one full row on each line, or None for any other piece.
 
-
-def _columns(
-    data: bytes,
-    lines: int,
-    separator: str,
-    width: int,
-    numeric: Collection[int],
-    *,
-    parse: bool,
-    comma: bool,
-) -> list[Cells] | None:
-    types = {str(i): pl.Float64 if parse and i in numeric else pl.String for i in range(width)}
+    It is also None unless every cell of the `parsed` columns is a plain int or float, as they say.
+    """
+    separator, width, comma = layout.separator, layout.width, layout.decimal == ","
     try:
         frame = pl.read_csv(
             data,
             has_header=False,
             separator=separator,
-            schema=types,
+            schema={str(place): _TYPES[parsed.get(place, str)] for place in range(width)},
             quote_char='"' if b'"' in data else None,
             decimal_comma=comma and separator != ",",
         )
@@ -109,7 +97,7 @@ def _columns(
         return None
     if _has_blank_row(columns):
         return None
-    if not parse:
+    if not parsed:
         columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
     return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
 

@@ -35,6 +35,8 @@ class Layout:
     """The number of lines before the first row of data."""
     spare: int
     decimal: str | None
+    integers: frozenset[int] = frozenset()
+    """The columns whose head has nothing but digits."""
 
 
 def find_layout(lines: Sequence[str], names: Collection[str], schema: Schema | None) -> Layout:
@@ -64,7 +66,10 @@ def find_layout(lines: Sequence[str], names: Collection[str], schema: Schema | N
     ):
         spare += 1
     decimal = _decimal_mark(lines[start:], body, separator)
-    return Layout(separator, width, header and _unique(header), titles, start, spare, decimal)
+    columns = enumerate(zip(*body, strict=True))
+    integers = frozenset(place for place, fields in columns if "".join(fields).isdecimal())
+    header = header and _unique(header)
+    return Layout(separator, width, header, titles, start, spare, decimal, integers)
 
 
 def _sample(lines: Sequence[str], separator: str) -> list[Record]:
