@@ -35,7 +35,7 @@ def check_batch(rows: int, columns: int) -> None:
     """Refuse too many rows before they take memory."""
     most = min(MAX_BATCH_ROWS, MAX_BATCH_CELLS // max(columns, 1))
     if rows > most:
-        raise Failure(413, f"{rows:,} rows are too many for one request: send {most:,} at most")
+        raise Failure(413, f"these are too many rows for one request: send {most:,} at most")
 
 
 def check_json(body: bytes) -> None:
@@ -51,9 +51,9 @@ def check_json(body: bytes) -> None:
             raise Failure(413, f"the body has over {most:,} {what}: send fewer rows at a time")
 
 
-def check_row_sizes(rows: Iterable[bytes]) -> None:
+def check_row_sizes(rows: Iterable[bytes], first: int = 1) -> None:
     """Refuse a text so long that cutting it into words would hold up the loop."""
-    for number, row in enumerate(rows, 1):
+    for number, row in enumerate(rows, first):
         if len(row) > MAX_LINE_BYTES:
             raise Failure(413, f"row {number} is longer than {MAX_LINE_BYTES:,} bytes: shorten it")
 

@@ -1,20 +1,25 @@
 """/predict. Most of one row's cost is numpy's price per call, so single rows share the calls."""
 
 import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from peer.daemon.api import pieces
 from peer.daemon.api.limits import (
     SMALL_BODY_BYTES,
     Worker,
     check_batch,
+    check_json,
     check_row_sizes,
     parse_json,
 )
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
 from peer.errors import InputError
+from peer.learners import Rows
 from peer.model import Model
 
 if TYPE_CHECKING:
@@ -56,15 +61,14 @@ class Predictor:
         """The answer to a POST."""
         if len(body) > SMALL_BODY_BYTES:
             model = self.model(query.node)
-            return await self._worker.run(lambda: _answer(model, parse_json(body), query.vote))
-        document = parse_json(body)
-        xs, single = _rows_in(document)
+            return await self._worker.run(_answer_large, model, body, query.vote)
+        xs, single = _rows_in(parse_json(body))
         if single:
             return await self.of_row(xs[0], query)
         model = self.model(query.node)
         if len(xs) > _rows_at_once(model):
-            return await self._worker.run(_answer, model, document, query.vote)
-        return _answer(model, document, query.vote)
+            return await self._worker.run(_answer_batch, model, [xs], query.vote)
+        return _answer_batch(model, [xs], query.vote)
 
     def of_row(self, x: Any, query: Query) -> asyncio.Future[bytes]:
         """The answer to one row, worked out with all that arrived in the same turn of the loop."""
@@ -108,18 +112,34 @@ def _rows_in(document: Any) -> tuple[list[Any], bool]:
     return document["rows"], False
 
 
-def _answer(model: Model, document: Any, vote: bool) -> bytes:
-    xs, single = _rows_in(document)
-    schema = model.config.schema
-    check_batch(len(xs), max(len(schema.features), _CELLS_PER_CLASS * len(schema.classes)))
-    if schema.hash_width:
-        check_row_sizes(map(_as_json, xs))
-    rows = schema.encode(xs)
+def _answer_large(model: Model, body: bytes, vote: bool) -> bytes:
+    check_json(body)
+    if lists := pieces.of_batch(body):
+        with suppress(orjson.JSONDecodeError):  # Only the whole body shows whether it is at fault.
+            return _answer_batch(model, map(orjson.loads, lists), vote)
+    xs, single = _rows_in(parse_json(body))
     if single:
-        return dumps(model.answers(rows, vote)[0])
-    step = _rows_at_once(model)
-    lists = (model.answers(rows[start : start + step], vote) for start in range(0, len(rows), step))
-    return b'{"predictions":[%b]}\n' % b",".join(orjson.dumps(each)[1:-1] for each in lists)
+        return dumps(model.answers(_encode(model, xs), vote)[0])
+    return _answer_batch(model, [xs], vote)
+
+
+def _answer_batch(model: Model, lists: Iterable[list[Any]], vote: bool) -> bytes:
+    step, parts, done = _rows_at_once(model), [], 0
+    for xs in lists:
+        rows = _encode(model, xs, done)
+        for start in range(0, len(rows), step):
+            parts.append(orjson.dumps(model.answers(rows[start : start + step], vote))[1:-1])
+        done += len(rows)
+    return b'{"predictions":[%b]}\n' % b",".join(parts)
+
+
+def _encode(model: Model, xs: list[Any], done: int = 0) -> Rows:
+    """The rows that follow `done` others of the same request."""
+    schema = model.config.schema
+    check_batch(done + len(xs), max(len(schema.features), _CELLS_PER_CLASS * len(schema.classes)))
+    if schema.hash_width:
+        check_row_sizes(map(_as_json, xs), done + 1)
+    return schema.encode(xs, place=lambda row: f"row {done + row + 1}")
 
 
 def _as_json(x: Any) -> bytes:

@@ -1,9 +1,11 @@
 """/samples. A batch is taken whole or not at all, so a client can always send it again."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import orjson
 
+from peer.daemon.api import pieces
 from peer.daemon.api.limits import (
     SMALL_BODY_BYTES,
     Worker,
@@ -49,18 +51,34 @@ def _lines(body: bytes) -> int:
 
 def _rows_in(body: bytes, schema: Schema) -> Rows:
     check_json(body)
-    if body.strip() == b"":
+    if not body or body.isspace():
         raise InputError('the body is empty: send lines such as {"x": [5.1, 3.5], "y": "setosa"}')
-    try:
-        orjson.loads(body)  # One row may be spread over lines. JSON Lines fail at their second.
-        lines = [body]
-    except orjson.JSONDecodeError:
-        if _lines(body) == 1 and b'}{"' in body:
+    parts, first = [], 1
+    for lines in _records_in(body, schema):
+        check_row_sizes(lines, first)
+        parts.append(parse_rows(schema, lines, first))
+        first += len(lines)
+    return Rows.join(parts)
+
+
+def _records_in(body: bytes, schema: Schema) -> Iterable[list[bytes]]:
+    """The lines, unless one row is spread over all of them."""
+    first_line = body[: body.find(b"\n") + 1 or None]
+    if not _is_json(first_line):
+        if _is_json(body):
+            return [[body]]
+        if first_line == body and b'}{"' in body:
             raise InputError(
                 "the rows have no line ends between them: curl -d drops those, so send a file "
                 "with --data-binary @FILE"
-            ) from None
-        check_batch(_lines(body), len(schema.features))
-        lines = body.split(b"\n")
-    check_row_sizes(lines)
-    return parse_rows(schema, lines)
+            )
+    check_batch(_lines(body), len(schema.features))
+    return pieces.of_lines(body)
+
+
+def _is_json(text: bytes) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
