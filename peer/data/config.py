@@ -186,7 +186,10 @@ def _check_classes(schema: Schema) -> None:
         except ValueError:
             raise InputError(f"{show(label)} cannot be a class") from None
     if len(set(map(label_key, classes))) < len(classes):
-        raise InputError(f"classes lists a label twice: {listing(classes)}")
+        raise InputError(
+            "classes lists a label twice, if letter case and spaces are set aside: "
+            f"{listing(classes)}"
+        )
 
 
 def _get(settings: dict[str, Any], key: str, kind: type, default: Any = None) -> Any:

@@ -1,7 +1,7 @@
 """Class labels: which spellings are one class, and how to give them back as they were written."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from peer.data.table import Cells, convert, distinct, occurrences
-from peer.data.values import MISSING, is_gap, readings, show, to_text
+from peer.data.values import BOOLEANS, MISSING, is_gap, readings, show, to_text
 
 Label = str | int | float | bool
 
@@ -17,10 +17,12 @@ MAX_CLASSES = 1000  # A model has a weight vector for each class.
 
 
 def label_key(value: Any) -> str:
-    """Equal for spellings of one label, such as 1, "+1" and 1.0."""
+    """Equal for spellings of one label, such as 1, "+1" and 1.0, or "Yes" and " yes"."""
     if is_gap(value, MISSING):
         raise ValueError("is no label, and every row to learn from or test on needs one")
-    return to_text(value)
+    text = to_text(value)
+    # In codes as short as Aa and aa, letter case may be the meaning.
+    return text.casefold() if len(text) > 2 or text.casefold() in BOOLEANS else text
 
 
 def rough(key: str) -> str:
@@ -32,7 +34,8 @@ def unknown_label(key: str, classes: Sequence[Label]) -> ValueError:
     """Why this is none of the classes, with the likely cause."""
     for known in classes:
         if rough(key) == rough(label_key(known)):
-            slip = "a trailing dot" if key.rstrip(".") == known else "letter case or punctuation"
+            dotted = key.rstrip(".") == label_key(known)
+            slip = "a trailing dot" if dotted else "letter case or punctuation"
             return ValueError(
                 f"is an unknown label. It differs from the class {show(known)} by {slip}: "
                 "spell the labels alike in both files"
@@ -48,10 +51,10 @@ def listing(values: Iterable[Any], most: int = 12) -> str:
 
 
 class LabelTally:
-    """The labels seen so far, each by its first spelling."""
+    """The labels seen so far, and how each was spelt."""
 
     def __init__(self) -> None:
-        self.spellings: dict[str, Any] = {}
+        self._spellings = defaultdict[str, Counter[Any]](Counter)
         self.counts = Counter[str]()
         self._runs = 0  # How often the label changes from row to row: seldom, in a sorted file.
 
@@ -60,15 +63,15 @@ class LabelTally:
         if len(self.counts) > MAX_CLASSES:
             return
         keys, codes = convert(cells, label_key)
-        for key, value in zip(keys, distinct(cells)[0], strict=True):
-            self.spellings.setdefault(key, value)
         if codes is None:
-            self.counts.update(keys)
+            counts = [1] * len(keys)
             self._runs += sum(a != b for a, b in pairwise(keys))
         else:
-            for key, count in zip(keys, occurrences(codes, len(keys)), strict=True):
-                self.counts[key] += count
+            counts = occurrences(codes, len(keys))
             self._runs += int(np.count_nonzero(np.diff(codes)))
+        for key, value, count in zip(keys, distinct(cells)[0], counts, strict=True):
+            self.counts[key] += count
+            self._spellings[key][value] += count
 
     @property
     def settled(self) -> bool:
@@ -81,22 +84,33 @@ class LabelTally:
         numbers = [readings(key).get(".") for key in self.counts]
         advice = " To predict a number, use --learner regression." * (None not in numbers)
         if count < 2:
-            return f"has the one value {listing(self.counts)}, and a classifier needs two."
+            return f"has the one value {self._show(*self.counts)}, and a classifier needs two."
         words = [key for key, number in zip(self.counts, numbers, strict=True) if number is None]
         if len(words) == 1 and count > 2 and (is_gap(words[0]) or self.counts[words[0]] == 1):
-            return f"has {show(words[0])} among numbers: correct or remove the rows that have it."
+            return f"has {self._show(words[0])} among numbers: correct or remove the rows with it."
         fractions = any(number is not None and number % 1 for number in numbers)
         if count > MAX_CLASSES or (count > 10 and (fractions or count > rows / 3)):
             many = f"over {MAX_CLASSES:,}" if count > MAX_CLASSES else count
             return f"has {many} different values, too many to be classes.{advice}"
+        return self._near_twins()
+
+    def _near_twins(self) -> str | None:
         common: dict[str, str] = {}
-        for key, rows in self.counts.most_common():
-            usual = common.setdefault(rough(key), key)
-            if usual.casefold() != key.casefold() or (
-                len(key) > 1 and rows < self.counts[usual] / 4
-            ):
-                return f"has both {show(usual)} and {show(key)}: spell each label in one way."
+        for key, _ in self.counts.most_common():
+            if (usual := common.setdefault(rough(key), key)) != key:
+                cause = "letter case" if usual.casefold() == key.casefold() else "punctuation"
+                return (
+                    f"has both {self._show(usual)} and {self._show(key)}, which differ by {cause} "
+                    "alone: spell each label in one way, or rename one if they are two classes."
+                )
         return None
+
+    def _spelling(self, key: str) -> Any:
+        """The commonest, or the first of those."""
+        return self._spellings[key].most_common(1)[0][0]
+
+    def _show(self, key: str) -> str:
+        return show(str(self._spelling(key)).strip())
 
     def classes(self, typed: bool) -> tuple[Label, ...]:
         """The classes in order, as they were written.
@@ -104,9 +118,9 @@ class LabelTally:
         In a file that is all text (`typed` is false), labels become JSON numbers only if that
         keeps the spelling of every one: 1 and -1.0 do, +1 and 007 do not.
         """
-        numeric = all("." in readings(key) for key in self.spellings)
-        keys = sorted(self.spellings, key=lambda key: readings(key)["."] if numeric else key)
-        values = [self.spellings[key] for key in keys]
+        numeric = all("." in readings(key) for key in self.counts)
+        keys = sorted(self.counts, key=lambda key: readings(key)["."] if numeric else key)
+        values = list(map(self._spelling, keys))
         if typed:
             return tuple(value if isinstance(value, Label) else str(value) for value in values)
         texts = [value.strip() for value in values]

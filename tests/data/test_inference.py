@@ -58,7 +58,8 @@ def test_options_name_columns_by_name_or_number(read):
         (["+1", "-1", "1"], ("-1", "+1")),
         (["007", "010"], ("007", "010")),
         (["TRUE", "FALSE", "true"], ("FALSE", "TRUE")),
-        (["a", "A", "none"], ("A", "a", "none")),
+        (["a", "B", "none"], ("B", "a", "none")),
+        (["SPAM", "Spam", "ham", "Spam"], ("ham", "Spam")),
     ],
 )
 def test_labels_come_back_as_written(read, written, classes):
@@ -74,11 +75,25 @@ def test_labels_come_back_as_written(read, written, classes):
         (["-"] + [5, 6] * 29 + [5], "has '-' among numbers"),
         (["x"] * 60, "has the one value 'x'"),
         (["yes", "no"] * 29 + ["yes.", "no"], "has both 'yes' and 'yes.'"),
+        (["Y", "y", "N", "n"] * 15, "has both 'Y' and 'y', which differ by letter case"),
     ],
 )
 def test_a_label_that_cannot_be_right_is_refused(read, labels, message):
     with pytest.raises(InputError, match=message):
         read(table(a=["ham", "spam"] * 30, label=labels))
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_letter_case_and_spaces_make_no_new_class(read, monkeypatch, large):
+    monkeypatch.setattr("peer.data.files.Piece.large", large)
+
+    def of(*labels):
+        return read("size,label\n" + "".join(f"1.5,{label}\n" for label in labels) * 600)
+
+    clean_config, clean = of(*["Yes", "No"] * 5)
+    config, messy = of("yes", "NO", "Yes", "No", " YES", "no ", "Yes", "No", "Yes ", "no")
+    assert config.schema.classes == clean_config.schema.classes == ("No", "Yes")
+    np.testing.assert_array_equal(messy.y, clean.y)
 
 
 def test_a_likelier_label_is_pointed_out(write):
