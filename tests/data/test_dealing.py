@@ -99,3 +99,10 @@ def test_workers_share_a_sorted_file_without_losing_a_row_or_a_class(write):
     with open_feed(Source(path)) as feed:
         decode, piece = pickle.loads(pickle.dumps((feed.decode, next(feed.pieces))))
         assert decode(piece).dense[0, 0] == 0.5
+
+
+def test_init_refuses_more_clusters_than_a_node_finds(tmp_path):
+    call = ["init", "--learner", "kmeans", "--k", "1001", "-o", str(tmp_path / "c")]
+    result = CliRunner().invoke(gossiplearn, call)
+    assert result.exit_code == 2 and "1,000 clusters at most" in result.stderr
+    assert not (tmp_path / "c").exists()
