@@ -82,8 +82,9 @@ def test_a_config_names_classes_that_come_late(train, tmp_path):
     assert found["rows"] == len(ones)
 
 
-def test_a_bad_row_is_named_and_the_model_so_far_is_kept(train, tmp_path):
-    train.write_text(train.read_text() * 8 + "1,2,oops,4,5,1\n")
+@pytest.mark.parametrize("cell", [b"oops", b"caf\xe9"])  # Found in parsing, and in reading ahead.
+def test_a_bad_row_is_named_and_the_model_so_far_is_kept(train, tmp_path, cell):
+    train.write_bytes(train.read_bytes() * 8 + b"1,2,%s,4,5,1\n" % cell)
     (saved := tmp_path / "model.json").write_text("yesterday's")
     result = run("stream", train, "--save", saved)
     assert result.exit_code == 2

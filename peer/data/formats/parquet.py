@@ -23,6 +23,9 @@ class Batch:
     frame: pl.DataFrame
     first_row: int
 
+    def __len__(self) -> int:
+        return self.frame.height
+
 
 class Parquet(Columnar):
     """Named, typed columns."""
