@@ -4,14 +4,23 @@ No label holds an address, a column or a class: the first would grow without bou
 others would describe the node's rows. Gauges are read at the scrape, so they cost nothing between.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    InfoMetricFamily,
+    Metric,
+)
+from prometheus_client.utils import floatToGoString
 
 from peer.daemon.scores import BLOCK_ROWS, HeldOut, Prequential
 from sampler.refusals import Reason
@@ -31,6 +40,24 @@ _LOSS_HELP = {
 _SURVEYED_NODES = 32
 
 
+class _Histogram:
+    """Plain tallies, which only the loop touches: prometheus_client's take two locks each time."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name, self._text = name, text
+        self._counts = [0] * (len(_BUCKETS) + 1)
+        self._sum = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self._counts[bisect_left(_BUCKETS, seconds)] += 1
+        self._sum += seconds
+
+    def family(self) -> Metric:
+        bounds = map(floatToGoString, (*_BUCKETS, np.inf))
+        buckets = list(zip(bounds, accumulate(self._counts), strict=True))
+        return HistogramMetricFamily(self._name, self._text, buckets, self._sum)
+
+
 class Metrics:
     """What a node counts and measures. Make it once the node has its core."""
 
@@ -45,7 +72,7 @@ class Metrics:
         # Reasons start at zero, or `increase()` would miss the first of each.
         self._refused = {(reason.value,): 0 for reason in Reason}
         self._samples_refused = {("invalid",): 0, ("overloaded",): 0}
-        self._histograms: list[Histogram] = []
+        self._histograms: list[_Histogram] = []
         self.send_seconds = self._histogram("send", "Time of an exchange with a peer.").observe
         self.predict_seconds = self._histogram("predict", "Time to answer /predict.").observe
         self.loop_lag = self._histogram("loop_lag", "How late the gossip timer fired.").observe
@@ -94,11 +121,7 @@ class Metrics:
             for values, total in tally.items():
                 family.add_metric(values, total)
             yield family
-        for histogram in self._histograms:
-            for metric in histogram.collect():
-                # The library can leave these out only for the whole process, which may be a user's.
-                metric.samples = [s for s in metric.samples if not s.name.endswith("_created")]
-                yield metric
+        yield from (histogram.family() for histogram in self._histograms)
         for name, text, value in self._gauges():
             yield GaugeMetricFamily(PREFIX + name, text, value)
         config = self._node.config
@@ -130,7 +153,7 @@ class Metrics:
         for name, loss in self._losses.items():
             yield name, _LOSS_HELP[name.removesuffix(f"_{nodes.learner.loss_name}")], loss
 
-    def _histogram(self, name: str, text: str) -> Histogram:
-        histogram = Histogram(f"{PREFIX}{name}_seconds", text, buckets=_BUCKETS, registry=None)
+    def _histogram(self, name: str, text: str) -> _Histogram:
+        histogram = _Histogram(f"{PREFIX}{name}_seconds", text)
         self._histograms.append(histogram)
         return histogram

@@ -41,6 +41,15 @@ async def test_predictions_are_timed(client):
     assert (await client.metrics())["predict_seconds_count"] == 2
 
 
+async def test_a_bucket_counts_all_times_up_to_its_bound(client):
+    for seconds in (0.001, 0.002, 11):
+        client.node.metrics.predict_seconds(seconds)
+    metrics = await client.metrics()
+    bounds = "0.0005", "0.001", "0.0025", "10.0", "+Inf"
+    assert [metrics[f"predict_seconds_bucket:{bound}"] for bound in bounds] == [0, 1, 2, 2, 3]
+    assert metrics["predict_seconds_sum"] == pytest.approx(11.003)
+
+
 async def test_the_test_error_follows_the_model(start, monkeypatch):
     monkeypatch.setattr(scores, "_DUTY", float("inf"))
     client = await start([], test=labelled(30) + labelled(10, flipped=True))

@@ -1,9 +1,8 @@
 """How much a request may ask for, and where large ones run so that gossip keeps its period."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -84,35 +83,14 @@ def parse_json(body: bytes) -> Any:
 
 
 class Worker:
-    """One thread for large jobs, and a bound on the bytes that wait for it.
+    """One thread for large jobs, and a count of the bytes that wait for it.
 
     One, because parsed JSON is many times the size of its text, and Python runs one at a time.
     """
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "gossiplearn-api")
-        self._pending_bytes = 0
-
-    @contextmanager
-    def room(self) -> Iterator[Hold]:
-        """One request's share of MAX_PENDING_BYTES, while the block lasts.
-
-        Bytes count as they arrive: a client that announces a body and stalls takes no room.
-        """
-        held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            if size > SMALL_BODY_BYTES:
-                others = self._pending_bytes - held
-                if others and others + size > MAX_PENDING_BYTES:
-                    raise Failure(429, "the node is busy with large requests: send this one again")
-                self._pending_bytes, held = others + size, size
-
-        try:
-            yield hold
-        finally:
-            self._pending_bytes -= held
+        self.pending_bytes = 0
 
     async def run(self, job: Callable[..., T], *arguments: Any) -> T:
         """The job's result. It must not touch the node, which the loop goes on changing."""
@@ -121,3 +99,27 @@ class Worker:
     def close(self) -> None:
         """Drop the jobs that have not begun."""
         self._thread.shutdown(wait=False, cancel_futures=True)
+
+
+class Room:
+    """One request's share of a worker's MAX_PENDING_BYTES, while its `with` lasts.
+
+    Bytes count as they arrive: a client that announces a body and stalls takes no room.
+    """
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._held = 0
+
+    def __enter__(self) -> Hold:
+        return self._hold
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._worker.pending_bytes -= self._held
+
+    def _hold(self, size: int) -> None:
+        if size > SMALL_BODY_BYTES:
+            others = self._worker.pending_bytes - self._held
+            if others and others + size > MAX_PENDING_BYTES:
+                raise Failure(429, "the node is busy with large requests: send this one again")
+            self._worker.pending_bytes, self._held = others + size, size

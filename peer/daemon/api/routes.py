@@ -112,7 +112,7 @@ class Api:
         return reply(answer)
 
     async def _predict_body(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with self._worker.room() as hold:
+        with limits.Room(self._worker) as hold:
             body = await limits.body_of(request, hold)
             began = time.perf_counter()
             answer = await self._predictor.of_body(body, query)
@@ -120,12 +120,12 @@ class Api:
             return await limits.reply_within(request, answer, hold)
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with self._worker.room() as hold:
+        with limits.Room(self._worker) as hold:
             body = await limits.body_of(request, hold)
             return reply({"accepted": await take(self._node, self._worker, body, query.node)})
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with self._worker.room() as hold:
+        with limits.Room(self._worker) as hold:
             document = await self._worker.run(self._predictor.model(query.node).dumps)
             return await limits.reply_within(request, document, hold)
 
