@@ -141,7 +141,7 @@ def _as_utf8(stream: Any) -> Any:
 def _checked(data: bytes, name: str, first_line: int) -> bytes:
     """Valid UTF-8 in which only line feeds end lines."""
     if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        data = _with_line_feeds(data)
     try:
         if not data.isascii():
             data.decode()
@@ -152,6 +152,13 @@ def _checked(data: bytes, name: str, first_line: int) -> bytes:
             '(in Excel, as "CSV UTF-8")'
         ) from None
     return data
+
+
+def _with_line_feeds(data: bytes) -> bytes:
+    codes = np.frombuffer(data, np.uint8)
+    if data.endswith(b"\r") or (codes[1:][codes[:-1] == ord("\r")] != ord("\n")).any():
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data.replace(b"\r", b"")  # Windows' line ends alone, in a tenth of the time.
 
 
 def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:

@@ -22,9 +22,11 @@ UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 
 _MARKS = "\u0300-\u036f\u0900-\u0dff"  # Accents and Indic vowel signs, which are parts of words.
 _TOKEN = re.compile(rf"(?:[^\W\d_{UNSPACED}]|[{_MARKS}])+|\d+|\S")
-_ASCII_TOKEN = re.compile(r"[a-z]+|0+|\S")  # The same, and quicker.
 # Of a number only its length is kept, and a word processor's quotes and dashes are plain ones.
 _PLAIN = str.maketrans("123456789‘’“”–—", "000000000''\"\"--")
+# The same for ASCII, as bytes, which is quicker. Four control characters are spaces only in text.
+_ASCII_TOKEN = re.compile(rb"[a-z]+|0+|\S")
+_ASCII_PLAIN = bytes.maketrans(b"123456789\x1c\x1d\x1e\x1f", b"000000000    ")
 
 
 def slots(hashes: Array, column: str, width: int) -> Array:
@@ -70,8 +72,10 @@ def _token_hashes(value: Any) -> list[int]:
     if is_gap(value, MISSING):
         return []
     text = fold(value if isinstance(value, str) else to_text(value))
-    pattern = _ASCII_TOKEN if text.isascii() else _TOKEN
-    tokens = dict.fromkeys(pattern.findall(text.translate(_PLAIN)))
+    if text.isascii():
+        words = _ASCII_TOKEN.findall(text.encode().translate(_ASCII_PLAIN))
+        return list(map(crc32, dict.fromkeys(words)))
+    tokens = dict.fromkeys(_TOKEN.findall(text.translate(_PLAIN)))
     return list(map(crc32, " ".join(tokens).encode(errors="replace").split()))
 
 

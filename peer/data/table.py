@@ -21,6 +21,13 @@ class Coded:
     def __init__(self, code: Callable[[], tuple[Sequence[Any], Array | None]]) -> None:
         self._code = code
 
+    @staticmethod
+    def of(cells: Sequence[str | None]) -> "Coded":
+        """Texts that a reader has in a list."""
+        places = {text: place for place, text in enumerate(dict.fromkeys(cells))}
+        codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+        return Coded(lambda: (list(places), codes))
+
     @cached_property
     def parts(self) -> tuple[Sequence[Any], Array | None]:
         """The distinct values, and each row's index into them."""

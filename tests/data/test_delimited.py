@@ -34,6 +34,7 @@ SAVED = {
     "quoted decimal commas": re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', CLEAN),
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "old Mac": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r").replace("\r", "\r\n", 2),
     "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "no last line end": CLEAN.rstrip(),
     "empty rows": CLEAN.replace("bee\n", "bee\n\n  \n,,\n"),

@@ -10,7 +10,7 @@ from peer.data.columns import MAX_INDEX, TOO_LARGE, Kind
 from peer.data.files import Piece
 from peer.data.formats.base import Format
 from peer.data.schema import Schema
-from peer.data.table import Place, Table
+from peer.data.table import Coded, Place, Table
 from peer.data.values import show
 from peer.errors import InputError
 from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
@@ -56,7 +56,7 @@ class Svmlight(Format):
             raise _first_fault(rests, place) from None
         lengths = np.array([rest.count(b":") for rest in rests], np.int64)
         entries = Sparse(bounds_of(lengths), indices, values)
-        return Table(len(lines), [entries], place, labels=labels if any(labels) else None)
+        return Table(len(lines), [entries], place, labels=Coded.of(labels) if any(labels) else None)
 
     def arranged(self, piece: Piece, schema: Schema) -> Table:
         return arrange_entries(self.table(piece), schema)
