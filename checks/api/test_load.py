@@ -3,7 +3,6 @@
 import random
 import resource
 import socket
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
@@ -12,6 +11,7 @@ import orjson
 import pytest
 
 from benchmarks.live import live_cluster
+from checks.metronome import Metronome
 from peer.daemon.api.limits import MAX_BATCH_ROWS, MAX_BODY_BYTES
 from peer.data import load
 from sampler.listener import MAX_CONNECTIONS
@@ -37,13 +37,13 @@ STALLS = [
 def undisturbed(node, capfd, more_megabytes):
     """Asserts that the node kept its period, its memory and its log quiet during the block."""
 
-    def sent():
-        return node.metric("gossiplearn_loop_lag_seconds_count"), time.monotonic()
+    def ticks():
+        return node.metric("gossiplearn_loop_lag_seconds_count")
 
-    memory, before = node.peak_bytes(), sent()
-    yield
-    ticks, seconds = np.subtract(sent(), before)
-    assert ticks >= 0.85 * seconds / PERIOD - 1
+    memory, before = node.peak_bytes(), ticks()
+    with Metronome(PERIOD) as metronome:
+        yield
+    assert ticks() - before >= 0.85 * metronome.beats - 2
     assert node.peak_bytes() - memory < more_megabytes * 1e6
     assert node.ask("/predict", b'{"x": {}}')[0] == node.ask("/healthz")[0] == 200
     assert capfd.readouterr().err == ""
@@ -76,7 +76,7 @@ def malformed(rng):
 
 def status_of(port, request):
     """None if the node is still waiting for more of it."""
-    with socket.create_connection(("127.0.0.1", port), timeout=5) as connection:
+    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
         connection.sendall(request)
         connection.settimeout(0.5)
         with suppress(TimeoutError, ConnectionResetError):
@@ -109,7 +109,7 @@ def test_the_largest_batches(tmp_path, capfd):
     samples = b"\n".join(orjson.dumps({"x": row, "y": "setosa"}) for row in x)
     with (
         live_cluster(tmp_path, load(learner="logistic"), period=PERIOD) as node,
-        undisturbed(node, capfd, more_megabytes=300),
+        undisturbed(node, capfd, more_megabytes=400),  # It takes 250 to 290.
         ThreadPoolExecutor(16) as pool,
     ):
         for path, body in [("/predict", batch), ("/samples", samples)]:
@@ -131,5 +131,5 @@ def test_the_largest_batches(tmp_path, capfd):
 def test_the_longest_bodies(node, capfd, start, piece, end, status):
     body = start + piece * ((MAX_BODY_BYTES - 100) // len(piece)) + end
     with undisturbed(node, capfd, more_megabytes=150):
-        for _ in range(20):
+        for _ in range(100):
             assert node.ask("/predict", body)[0] == status

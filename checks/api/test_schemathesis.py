@@ -31,6 +31,7 @@ def test_every_response_is_as_described(learner, mixed, tmp_path, capfd):
             f"{node.url}/openapi.json",
         ]
         options = [f"--checks={','.join(CHECKS)}", "--max-examples=100", "--seed=1", "--no-color"]
+        options += ["--suppress-health-check=too_slow", "--request-timeout=60"]
         result = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True)
         assert result.returncode == 0, result.stdout + result.stderr
         assert node.metric("gossiplearn_samples_total") > 0

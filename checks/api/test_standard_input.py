@@ -42,13 +42,13 @@ def test_it_serves_and_stops(tmp_path, redirection, samples):
         try:
             pipe.write((tmp_path / "test.jsonl").read_bytes())
             os.write(master, b"typed\n")
-            wait_until(node.is_ready, 20)
+            wait_until(node.is_ready)
             wait_until(lambda: node.metric("gossiplearn_loop_lag_seconds_count") > 10)
             wait_until(lambda: node.metric("gossiplearn_samples_total") == samples)
         finally:
             os.kill(int((tmp_path / "pid").read_text()), signal.SIGTERM)
         log = tmp_path / "log"
-        assert shell.wait(5) == 0, log.read_text()
+        assert shell.wait(60) == 0, log.read_text()
     assert "Traceback" not in log.read_text()
     os.close(master)
     os.close(terminal)

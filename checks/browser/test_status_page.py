@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.live import live_cluster
+from benchmarks.live import live_cluster, wait_until
 from peer.data import load
 
 HOSTILE = ["<img src=x onerror=alert(1)>", "</script><script>alert(2)</script>"]
@@ -28,6 +28,7 @@ def browser():
 @contextmanager
 def opened(browser, node, **options):
     """The page, which must load nothing from elsewhere, break no policy and raise no error."""
+    wait_until(lambda: node.metric("gossiplearn_models_received_total") >= 20)  # It has learned.
     faults = []
     with browser.new_page(**options) as page:
         page.on("request", lambda r: r.url.startswith(node.url) or faults.append(r.url))

@@ -1,11 +1,12 @@
 """The committed compose file, run as a project of its own."""
 
 import os
+import re
 import secrets
 from typing import Any
 from urllib.parse import urlencode
 
-from checks.deploy.tools import TOOLS, ask, inspect, run
+from checks.deploy.tools import TOOLS, ask, inspect, run, wait
 
 API = "http://127.0.0.1:8000"
 PROMETHEUS = "http://127.0.0.1:9090/api/v1"
@@ -43,12 +44,16 @@ class Stack:
 
     def shares(self) -> list[str]:
         """The rows that each running replica was started on."""
-        files = []
-        for container in self.containers("node"):
-            words = run("docker", "top", container).split()
-            files.append(words[words.index("--data") + 1])
+        files = [_data_file(container) for container in self.containers("node")]
         assert len(set(files)) == len(files), f"Replicas share a file: {files}"
         return [self.read(file) for file in files]
+
+
+def _data_file(container: str) -> str:
+    """A container runs a script that picks its file, and only then the node."""
+    return wait(
+        lambda: re.search(r"--data\s+(\S+)", run("docker", "top", container)), "the node starts"
+    )[1]
 
 
 def query(expression: str) -> list[dict[str, Any]]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections import Counter
 from collections.abc import Iterator
 from statistics import mean
@@ -105,7 +104,7 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(stack: Stack) -> N
         print("Without data:", expressions)
         return not expressions
 
-    wait(all_have_data, "every query has data", seconds=60)
+    wait(all_have_data, "every query has data")
     assert query("ALERTS{alertname='GossiplearnMessagesRefused'}") == []
 
 
@@ -141,7 +140,7 @@ def test_the_cluster_stops_promptly_and_returns_without_relearning(stack: Stack)
     age = mean(status(host)["model_age"] for host in members(stack))
     key, containers = stack.read("current/cluster.key"), stack.containers("node", "api")
     stack.compose("stop")
-    # Docker kills what has not ended within 10 s, which gives status 137.
+    # Docker kills what has not ended in time, by default 10 s, which gives status 137.
     assert {container["State"]["ExitCode"] for container in inspect(*containers)} == {0}
 
     stack.compose("down")
@@ -149,6 +148,6 @@ def test_the_cluster_stops_promptly_and_returns_without_relearning(stack: Stack)
     assert wait(lambda: ask(API + SETOSA), "the API is back")["label"] == "setosa"
     assert ask(f"{API}/status")["model_age"] > age / 2
     assert stack.read("current/cluster.key") == key
-    started = time.monotonic()
-    run("docker", "stop", *stack.containers("api"))
-    assert time.monotonic() - started < 5
+    (api,) = stack.containers("api")
+    run("docker", "stop", "-t", "5", api)
+    assert inspect(api)[0]["State"]["ExitCode"] == 0

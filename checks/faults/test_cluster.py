@@ -22,7 +22,14 @@ def voted_error(*arguments):
 
 
 def test_eighteen_flowers_in_eighteen_processes():
-    errors = [voted_error(f"--seed={seed}") for seed in range(10)]
+    """A seed fixes the rows but not the gossip, and a mean of ten runs varies by 0.015."""
+
+    def rounds(count):
+        return [voted_error(f"--seed={seed}") for seed in [*range(10)] * count]
+
+    errors = rounds(2)
+    if mean(errors) > 0.11:  # Too close to call.
+        errors += rounds(8)
     print(f"voted error {mean(errors):.3f}")
     assert mean(errors) <= 0.12
 

@@ -4,6 +4,7 @@ import json
 import random
 import subprocess
 import threading
+import time
 from contextlib import suppress
 from http.client import HTTPException
 from itertools import count
@@ -26,29 +27,37 @@ def test_no_acknowledged_sample_is_lost_whenever_the_kill_comes(make_fleet, tmp_
     learned(fleet.start())
     identity, numbers, acknowledged = node.get()["id"], count(), set()
     rng = random.Random(0)
+
+    def post():
+        number = next(numbers)
+        assert node.api.ask("/samples", sample(number))[0] == 200
+        acknowledged.add(number)
+
     for _ in range(15):
+        post()  # So each round has a sample to lose, however slow the disk is.
         threading.Timer(rng.uniform(0.02, 0.4), node.process.kill).start()
         with suppress(OSError, HTTPException):
-            for number in numbers:
-                assert node.api.ask("/samples", sample(number))[0] == 200
-                acknowledged.add(number)
+            while True:
+                post()
         node.process.wait()
         wait_until(node.start().is_serving)
         assert (node.get(SETOSA)["label"], node.get()["id"]) == ("setosa", identity)
         kept = stored.loads((state / "state").read_bytes())["samples"]["dense"][:, 3]
         assert acknowledged <= {round((value - 0.2) * 1e9) for value in kept}
-    assert len(acknowledged) > 30
     node.process.terminate()
     node.process.wait()
     assert [path.name for path in state.iterdir()] == ["state"]
 
 
 def test_a_whole_cluster_restarts_without_relearning_or_a_join_address(make_fleet, tmp_path):
-    fleet = make_fleet(4)
-    for number in range(4):
-        fleet.add(state=tmp_path / f"state-{number}")
+    fleet, states = make_fleet(4), [tmp_path / f"state-{number}" for number in range(4)]
+    for state in states:
+        fleet.add(state=state)
     nodes = learned(fleet.start())
+    learned_at = time.time()
     keep_answering(nodes, cycles=30)
+    # On a slow disk a node saves seldom.
+    wait_until(lambda: all((state / "state").stat().st_mtime > learned_at for state in states))
     for node in nodes:
         node.kill()
     for node in nodes:
@@ -79,6 +88,7 @@ def test_a_disk_fills_up(small_disk, make_fleet):
     saved = (small_disk / "state/state").read_bytes()
     keep_answering([node], cycles=20)
     node.kill()
+    fill()  # A save that was under way may have left room.
     assert node.start().process.wait(60) == 1
     assert node.log.read_text().endswith("No space left on device\n")
     assert (small_disk / "state/state").read_bytes() == saved

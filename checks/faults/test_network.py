@@ -40,8 +40,8 @@ def test_half_of_all_packets_are_lost(make_fleet):
     assert min(aged) >= 10, aged
     assert nodes[0].api.metric("gossiplearn_messages_total", outcome="failed") > 0
     filter_packets()
-    assert min(keep_answering(nodes, cycles=30)) >= 10
-    assert [node.get()["peers"] for node in nodes] == [5] * 6
+    wait_until(lambda: [node.get()["peers"] for node in nodes] == [5] * 6)
+    assert min(keep_answering(nodes, cycles=60)) >= 20
 
 
 def test_a_long_partition_heals_without_the_join_address(make_fleet):

@@ -49,7 +49,8 @@ def test_a_clock_jumps_a_year_each_way(make_fleet, tmp_path):
     jumping = fleet.add({"env": environment})
     nodes = learned(fleet.start())
     for days in (365, -365):
-        offset.write_text(f"{days:+}d")
+        (draft := tmp_path / "draft").write_text(f"{days:+}d")
+        draft.replace(offset)  # The node must never find it empty.
         year = time.strftime(" %Y ", time.gmtime(time.time() + days * 86_400))
         wait_until(lambda year=year: year in _date_header(jumping))
         assert min(keep_answering(nodes, cycles=40)) >= 20

@@ -3,6 +3,7 @@
 import time
 
 from benchmarks.live import wait_until
+from checks.metronome import Metronome
 
 SETOSA = "/predict?x=5.1,3.5,1.4,0.2"
 
@@ -20,13 +21,14 @@ def learned(nodes):
 
 def keep_answering(nodes, *, cycles=0, seconds=0.0):
     """For so long, each node answers rightly and keeps its period. Returns the models' ageing."""
-    began, before = time.monotonic(), [node.get() for node in nodes]
-    while True:
-        time.sleep(0.2)
-        assert [node.get(SETOSA)["label"] for node in nodes] == ["setosa"] * len(nodes)
-        elapsed = time.monotonic() - began
-        pairs = [(old, node.get()) for old, node in zip(before, nodes, strict=True)]
-        passed = min(new["cycles"] - old["cycles"] for old, new in pairs)
-        assert passed >= 0.7 * elapsed / before[0]["period"] - 10, "a timer is held up"
-        if passed >= cycles and elapsed >= seconds:
-            return [new["model_age"] - old["model_age"] for old, new in pairs]
+    end, before = time.monotonic() + seconds, [node.get() for node in nodes]
+    with Metronome(before[0]["period"]) as metronome:
+        while True:
+            time.sleep(0.2)
+            assert [node.get(SETOSA)["label"] for node in nodes] == ["setosa"] * len(nodes)
+            due = metronome.beats
+            pairs = [(old, node.get()) for old, node in zip(before, nodes, strict=True)]
+            passed = min(new["cycles"] - old["cycles"] for old, new in pairs)
+            assert passed >= 0.7 * due - 10, "a timer is held up"
+            if passed >= cycles and time.monotonic() >= end:
+                return [new["model_age"] - old["model_age"] for old, new in pairs]
