@@ -24,6 +24,11 @@ class Figure:
         return good / bad if bad else float("inf")
 
 
+def tenfold(case: str, unit: str, large: float, usual: float) -> Figure:
+    """The cost at ten times the usual size. With an advantage below 1 it outgrows its job."""
+    return Figure(f"{case} × 10", unit, large, "10 × the usual size's", 10 * usual, False)
+
+
 def number(value: float) -> str:
     """Three significant digits, or all of the whole ones."""
     if value == float("inf"):
