@@ -136,25 +136,25 @@ class Service:
 
     async def _keep_joining(self, name: Address) -> None:
         """Greet the hosts behind a name for ever: that is what mends a partition."""
-        periods, aliases = 0.5, set[Address]()
-        news = None
+        periods, aliases, logged = 0.5, set[Address](), None
         while True:
             await self._look_up(name)
             found = set(self._found[name])
             aliases &= found
             others = found - {self.address, *aliases}
-            # Hosts that are in the view get their share of the usual exchanges.
-            in_touch = news == _REACHED and others and {*map(str, others)} <= {*self.peers()}
-            if not in_touch:
+            if logged == _REACHED and others and {*map(str, others)} <= {*self.peers()}:
+                outcome = _REACHED  # Hosts in the view get their share of the usual exchanges.
+            else:
                 slots = await self._greet_some(others)
                 aliases |= {host for host, slot in slots.items() if slot == HERE}
                 if any(slot > HERE for slot in slots.values()):
                     outcome = _REACHED
                 else:
                     outcome = _ONLY_HERE if found and others <= aliases else _UNANSWERED
-                if outcome != news:
-                    _log.info(news := outcome, name)
-            periods = min(2 * periods, GREET_EVERY if news == _REACHED else RETRY_EVERY)
+            if outcome != logged:
+                _log.info(outcome, name)
+                logged = outcome
+            periods = min(2 * periods, GREET_EVERY if outcome == _REACHED else RETRY_EVERY)
             await asyncio.sleep(periods * self.timer.period * random.uniform(0.5, 1))
 
     async def _look_up(self, name: Address) -> None:

@@ -100,7 +100,7 @@ async def test_a_join_address_is_greeted_only_while_it_is_not_in_the_view(start,
     seed, tally = await start(1), Tally()
     joiner = await start(2, host(1), observer=tally)
     await cycles(joiner, 100)
-    assert tally.messages["view", "out", "sent"] <= joiner.timer.cycles + 1
+    assert tally.messages["view", "out", "sent"] <= joiner.timer.cycles + 1  # The first greeting.
     await seed.__aexit__()
     await until(lambda: f"No peer at {host(1)}" in caplog.text)
 
