@@ -30,6 +30,7 @@ class Task(Enum):
 
 
 _NEW_AXES = [(..., *[None] * (axes - 1)) for axes in range(8)]
+_SIGNS = np.array([-1, 1], np.float32)
 
 
 def select(models: Models, which: slice | Array) -> Models:
@@ -216,8 +217,11 @@ class Learner(ABC):
 
     def signs(self, y: Array) -> Array:
         """+1 for the output of each row's class and −1 for the others: (rows, outputs)."""
-        classes = np.arange(self.shape.outputs - self.outputs, self.shape.outputs)
-        return np.where(y[:, None] == classes, np.float32(1), np.float32(-1))
+        return _SIGNS.take(y[:, None] == self._scored_classes)
+
+    @cached_property
+    def _scored_classes(self) -> Array:
+        return np.arange(self.shape.outputs - self.outputs, self.shape.outputs, dtype=np.float64)
 
     def similarity(self, one: Models, other: Models) -> Array:
         """The cosine between each pair of models, and 0 where one has learnt nothing."""

@@ -25,26 +25,32 @@ class Batch:
     def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator) -> "Batch":
         """The rows of these nodes."""
         starts, held = holdings.bounds[nodes], holdings.sizes(nodes)
-        if (held == 1).all():
+        if not np.count_nonzero(held != 1):
             return Batch(holdings.rows[starts], held, held, one_each=True)
         counts = np.minimum(held, MAX_BATCH_ROWS)
+        large = counts < held
+        shares = rng.random((np.count_nonzero(large), MAX_BATCH_ROWS))
+        drawn = (starts[large, None] + (shares * held[large, None]).astype(np.intp)).ravel()
+        if len(shares) == len(nodes):
+            return Batch(holdings.rows[drawn], counts, held, one_each=False)
         picks = spans(starts, counts)
-        if (large := counts < held).any():
-            shares = rng.random((large.sum(), MAX_BATCH_ROWS))
-            drawn = starts[large, None] + (shares * held[large, None]).astype(np.intp)
-            picks[np.repeat(large, counts)] = drawn.ravel()
+        picks[large.repeat(counts)] = drawn
         return Batch(holdings.rows[picks], counts, held, one_each=False)
 
     def repeat(self, per_model: Array) -> Array:
         """Each row's model's value."""
         return per_model if self.one_each else per_model.repeat(self.counts, axis=0)
 
+    def broadcast(self, per_model: Array) -> Array:
+        """`repeat` for arithmetic with the rows, where a lone model's value needs no copies."""
+        return per_model if len(per_model) == 1 else self.repeat(per_model)
+
     def mean(self, per_row: Array) -> Array:
         """The mean over each model's rows, and 0 where it has none."""
         if self.one_each:
             return per_row
-        if len(self.counts) == 1:  # A daemon's usual case, and several times quicker.
-            return per_row.sum(axis=0, keepdims=True) / max(len(per_row), 1)
+        if len(self.counts) == 1 and per_row.ndim <= 2:  # A daemon's usual case, and far quicker.
+            return np.ones((1, len(per_row)), np.float32) @ per_row / max(len(per_row), 1)
         means = np.zeros((len(self.counts), *per_row.shape[1:]), per_row.dtype)
         some = self.counts > 0
         if some.any():
@@ -55,7 +61,10 @@ class Batch:
     def scores(self, weights: Array, dense: Array) -> Array:
         """Each row's (dense, sparse) times its model's weights: (rows, outputs)."""
         width = dense.shape[1]
-        scores = np.einsum("rod,rd->ro", self.repeat(weights[:, :, :width]), dense)
+        if len(weights) == 1:
+            scores = dense @ weights[0, :, :width].T
+        else:
+            scores = np.einsum("rod,rd->ro", self.repeat(weights[:, :, :width]), dense)
         sparse = self.rows.sparse
         if len(sparse.indices):
             models = self._model_of_entry()
@@ -67,7 +76,10 @@ class Batch:
     def add_mean(self, weights: Array, factors: Array, dense: Array) -> None:
         """Add to each model's weights the mean over its rows of factors ⊗ (dense, sparse)."""
         width = dense.shape[1]
-        weights[:, :, :width] += self.mean(factors[:, :, None] * dense[:, None, :])
+        if len(weights) == 1:
+            weights[0, :, :width] += factors.T @ dense / max(len(dense), 1)
+        else:
+            weights[:, :, :width] += self.mean(factors[:, :, None] * dense[:, None, :])
         sparse = self.rows.sparse
         if len(sparse.indices):
             models = self._model_of_entry()

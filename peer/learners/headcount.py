@@ -29,7 +29,7 @@ def merge(own: Models, received: Models) -> None:
 def update(models: Models, held: Array, rng: np.random.Generator) -> Array:
     """Enter each node's lots, and return its estimate."""
     lots, lowest = models["lots"], models["lowest_lots"]
-    if not lots[:, 0].all():
+    if np.count_nonzero(lots[:, 0]) < len(lots):
         undrawn = lots[:, 0] == 0
         lots[undrawn] = rng.exponential(size=(undrawn.sum(), LOTS))
     np.minimum(lowest, lots / np.maximum(held, 1e-9)[:, None], out=lowest)

@@ -65,6 +65,8 @@ class Linear(Learner):
         dense, narrow, wide = self.penalties
         self._penalties = np.array([dense, wide if shape.sparse > NARROW else narrow], np.float32)
         self._most_boost = 9 * self.outputs
+        self._reach = REACH * self._cover.row_lengths
+        self._velocity_reach = self._reach.sum()
 
     @abstractmethod
     def pull(self, scores: Array, target: Array) -> Array:
@@ -127,7 +129,7 @@ class Linear(Learner):
             back = LOOK_BACK * steps[:, 1:] / np.maximum(rows, 1)[:, None]
             scores -= batch.repeat(back) * batch.scores(velocity[:, :, x.shape[1] :], x[:, :0])
         pull = self.pull(scores, self.target(z, batch.rows.y))
-        pull *= batch.repeat(importance)[:, None]
+        pull *= batch.broadcast(importance)[:, None]
         velocity *= per_model(1 - friction, velocity)
         batch.add_mean(velocity, pull, x)
         np.minimum(age + 1, MAX_AGE, out=age)
@@ -154,8 +156,8 @@ class Linear(Learner):
 
     def near(self, own: Models, received: Models) -> Array:
         near = scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
-        reach = REACH * self._cover.row_lengths
-        for name, slack in ("weights", self._steps(own) @ reach), ("velocity", reach.sum()):
+        slacks = self._steps(own) @ self._reach, self._velocity_reach
+        for name, slack in zip(_MOVING, slacks, strict=True):
             near &= lengths(received[name] - own[name]) <= lengths(own[name]) + slack
         return near
 

@@ -38,14 +38,16 @@ class Masks:
         A few masks would otherwise have a mean, which the cluster would learn as part of the row.
         """
         noise = self.between(senders, receivers, (size,))
-        if self._views is not None and len(small := (self._views[senders, -1] < 0).nonzero()[0]):
+        if self._views is not None and len(small := (self._views[:, -1][senders] < 0).nonzero()[0]):
             senders = senders[small]
-            peers = self._views[senders]
-            peers = peers[:, : (peers >= 0).any(axis=0).sum()]
+            peers = self._views.take(senders, axis=0)
             present = (peers >= 0).astype(np.float32)
+            counts = present.sum(axis=1, keepdims=True)
+            most = int(counts.max())
             # With a peer or two, a full balance would leave no mask.
-            present /= np.maximum(present.sum(axis=1, keepdims=True), 8)
-            noise[small] -= np.vecmat(present, self.between(senders[:, None], peers, (size,)))
+            shares = present[:, :most] / np.maximum(counts, 8)
+            masks = self.between(senders[:, None], peers[:, :most], (size,))
+            noise[small] -= np.vecmat(shares, masks)
         return noise
 
     def _keys(self, senders: Array, receivers: Array) -> Array:

@@ -54,26 +54,32 @@ def scale(log_scale: Array) -> Array:
 
 def standardise(x: Array, mean: Array, scale: Array) -> Array:
     """(x − mean) / scale within ±CLIP, and 0 for a gap or an unknown scale."""
+    return _standardise(x, mean, scale)[0]
+
+
+def _standardise(x: Array, mean: Array, scale: Array) -> tuple[Array, Array | int]:
+    """Also 1 for each value and 0 for each gap, or just 1 if there are no gaps."""
     z = x - mean
-    z *= (scale > 0) / np.maximum(scale, _LEAST_SCALE)
+    z *= np.sign(scale) / np.maximum(scale, _LEAST_SCALE, dtype=np.float64)
     z = z.clip(-CLIP, CLIP, out=z).astype(np.float32)
-    np.putmask(z, np.isnan(z), 0)
-    return z
+    if not np.count_nonzero(gaps := np.isnan(z)):
+        return z, 1
+    np.putmask(z, gaps, 0)
+    return z, ~gaps
 
 
 def update(models: Models, x: Array, batch: Batch, importance: Array, masks: Masks) -> Array:
     """Fold the rows' columns `x` into the models, and return them standardised."""
     mean, log_scale = models["mean"], models["log_scale"]
     scales = scale(log_scale)
-    if not scales.all():
+    if np.count_nonzero(scales) < scales.size:
         _discover(models, scales, x, batch, masks)
         scales = scale(log_scale)
-    z = standardise(x, batch.repeat(mean), batch.repeat(scales))
+    z, present = _standardise(x, batch.broadcast(mean), batch.broadcast(scales))
 
     rate = _rate(models["age"]) * np.minimum(importance, 2)[:, None]
     mean += batch.mean(z) * rate * scales
-    excess = z * z - ~np.isnan(x)
-    log_scale += batch.mean(excess) * (rate / 2) * (scales > 0)
+    log_scale += batch.mean(z * z - present) * (rate / 2) * np.sign(scales)
     return z
 
 
@@ -83,14 +89,14 @@ def hide(models: Models, for_mean: Array, for_scale: Array) -> None:
     rate = _rate(models["age"]) / np.maximum(models["held"], 1)[:, None]
     models["mean"] += for_mean * (MASK * rate) * scales
     # Rows shrink a scale by rate / 2 at most. A stronger lasting push would grow it for ever.
-    models["log_scale"] += np.minimum(np.maximum(for_scale, -0.9), 0.9) * rate * (scales > 0)
+    models["log_scale"] += np.minimum(np.maximum(for_scale, -0.9), 0.9) * rate * np.sign(scales)
 
 
 def blend(mean: Array, log_scale: Array, received: Models, share: Array) -> None:
     """Move a scaling, in place, towards a received one. A known column beats an unknown one."""
     theirs = received["log_scale"]
     shares = share[:, None]
-    if min(log_scale.min(initial=0), theirs.min(initial=0)) <= _KNOWN:
+    if np.count_nonzero(np.minimum(log_scale, theirs) <= _KNOWN):
         we_know, they_know = log_scale > _KNOWN, theirs > _KNOWN
         shares = np.where(we_know == they_know, shares, they_know)
     mean += shares * (received["mean"] - mean)
@@ -123,12 +129,12 @@ def _rate(age: Array) -> Array:
 
 def _discover(models: Models, scales: Array, x: Array, batch: Batch, masks: Masks) -> None:
     """Give a first scale to columns in which a row differs from all that came before."""
-    distance = np.abs(x - batch.repeat(models["mean"]))
-    row_scales = batch.repeat(scales)
+    distance = np.abs(x - batch.broadcast(models["mean"]))
+    row_scales = batch.broadcast(scales)
     unknown = row_scales == 0
     due = (models["log_scale"] > _SEEN) | (models["age"] >= DISCOVERY_AGE)[:, None]
-    news = unknown & (distance > 0) & batch.repeat(due)
-    if not news.any():
+    news = unknown & (distance > 0) & batch.broadcast(due)
+    if not np.count_nonzero(news):
         return
     news &= ~((distance > WILD * row_scales) & ~unknown).any(axis=1, keepdims=True)
     found = batch.mean(np.where(news, distance, 0))
