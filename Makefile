@@ -1,7 +1,8 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or newer has to be there.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= learning hardship traffic simulator gossip serving commands streams live_stream reading epsilon
+BENCHMARKS ?= learning hardship traffic simulator simulator_rivals gossip serving \
+	commands streams live_stream reading epsilon
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: demo test lint bench
