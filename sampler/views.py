@@ -29,6 +29,9 @@ DISPLACE_CHANCE = 1 / 16
 # the current view come in cliques, and whatever travels with the exchanges mixes badly. A node with
 # a full view therefore draws this many partners ahead, and takes them in random order.
 DRAWN_AHEAD = 8
+# A view with room to spare holds the whole network. Its members are taken in turn, so that each is
+# met equally often, and with this chance the turn jumps, so that no pattern of meetings lasts.
+JUMP_CHANCE = 1 / 32
 
 # A merge sorts entries that are packed into integers: first as id and age, and then as age,
 # tie-break and id. Either way an age has room for 256, the most that can be heard.
@@ -54,6 +57,7 @@ class Views:
         self._awaited: Ids = np.full(count, NOBODY)
         self._lost: Ids = np.full((count, LOST_PEERS), NOBODY)
         self._drawn: Ids = np.full((count, DRAWN_AHEAD), NOBODY)
+        self._turns = np.arange(count)
         self._rng = rng
         # An honest view holds few young entries, since each takes an exchange to make. Holding
         # received ages to that profile keeps a view stuffed with fresh entries from winning.
@@ -91,13 +95,12 @@ class Views:
         """Age the views of these nodes, and open an exchange for each that knows somebody."""
         self._note_silence(nodes)
         filled = self._grow_older(nodes)
-        place, turn, probe = self._rng.random((3, len(nodes)))
-        drawn = self.entries[nodes, (place * filled).astype(np.intp)]
-        turns = (turn * DRAWN_AHEAD).astype(np.intp)
-        due = self._drawn[nodes, turns]
-        self._drawn[nodes, turns] = drawn
-        targets = np.where((filled == self.size) & (due != _NOBODY), due, drawn)
-        if some(probing := (probe < PROBE_SHARE) | (drawn == _NOBODY)):
+        targets = np.empty_like(nodes)
+        if some(full := filled == self.size):
+            targets[full] = self._draw(nodes[full])
+        if some(small := ~full):
+            targets[small] = self._next_in_turn(nodes[small], filled[small])
+        if some(probing := (self._rng.random(len(nodes)) < PROBE_SHARE) | (targets == _NOBODY)):
             lost = self._pick_lost(nodes[probing])
             targets[probing] = np.where(lost == _NOBODY, targets[probing], lost)
 
@@ -129,6 +132,22 @@ class Views:
         if some(expiring := ages == _EXPIRED):
             self.entries[nodes] = np.where(expiring, _NOBODY, self.entries.take(nodes, axis=0))
         return (ages < _EXPIRED).sum(axis=1)
+
+    def _draw(self, nodes: Ids) -> Ids:
+        """Draw a partner from each full view, and put it in the place of one drawn earlier."""
+        place, turn = self._rng.random((2, len(nodes)))
+        drawn = self.entries[nodes, (place * self.size).astype(np.intp)]
+        turns = (turn * DRAWN_AHEAD).astype(np.intp)
+        due = self._drawn[nodes, turns]
+        self._drawn[nodes, turns] = drawn
+        return np.where(due == _NOBODY, drawn, due)
+
+    def _next_in_turn(self, nodes: Ids, filled: Ids) -> Ids:
+        """The next member of each view by id, or NOBODY from an empty one."""
+        chance = self._rng.random(len(nodes))
+        self._turns[nodes] += np.where(chance < JUMP_CHANCE, chance * 2**20, 1).astype(np.int64)
+        by_id = np.sort(self.entries.take(nodes, axis=0))
+        return by_id[np.arange(len(nodes)), ~(self._turns[nodes] % np.maximum(filled, 1))]
 
     def _keep_freshest(self, nodes: Ids, *heard: Ids) -> None:
         """Merge entries, packed as id and age, into the views."""

@@ -83,3 +83,14 @@ def test_a_node_left_alone_keeps_trying_a_lost_peer():
     targets = [views.tick(np.array([0]))[0].receivers[0] for _ in range(3 * MAX_AGE)]
     assert set(targets) == {77}
     assert not len(views.peers(0))
+
+
+def test_a_small_network_meets_its_members_about_equally_often():
+    views, everyone = Views(8, np.random.default_rng(0)), np.arange(8)
+    views.introduce(everyone, np.tile(everyone, (8, 1)))
+    meetings = np.zeros((8, 8), int)
+    for _ in range(70):
+        (opened,) = views.tick(everyone)
+        meetings[opened.senders, opened.receivers] += 1
+        views.deliver(*views.deliver(opened))
+    assert np.abs(meetings[~np.eye(8, dtype=bool)] - 10).max() <= 3
