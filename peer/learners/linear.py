@@ -10,7 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from peer.learners import bfloat, headcount, scaling
+from peer.learners import bfloat, headcount, scaling, scarcity
 from peer.learners.base import MAX_AGE, Learner, Models, Task, lengths, move, per_model, share_of
 from peer.learners.batch import Batch, linear_scores
 from peer.learners.cover import NARROW, Cover
@@ -33,7 +33,7 @@ LOOK_BACK = 2.5
 # The velocity loses FRICTION / (age + 5) at each update, as in Nesterov's method, down to a floor.
 FRICTION, LEAST_FRICTION = 2.5, 0.04
 # A node serves a moving mean of the models that it receives, in which the nth counts 4 / (n + 3)
-# or this. Less is steadier, and slower to follow a change.
+# or this, given enough rows. Less is steadier, and slower to follow a change.
 LEAST_FADE = 0.08
 # How quickly "rows" follows the mean number of rows a node. No node outweighs 1 / this of them.
 ROWS_RATE = 0.05
@@ -43,6 +43,7 @@ REACH = 16
 MAX_LENGTH = 1e6
 
 _MOVING = ("weights", "velocity")
+_SERVED = ("served_weights", "served_mean", "served_log_scale")
 
 
 class Linear(Learner):
@@ -52,7 +53,7 @@ class Linear(Learner):
     """
 
     needs_census = True
-    local = ("served_weights", "served_mean", "served_log_scale", "receipts", "lots", *Cover.FIELDS)
+    local = (*_SERVED, "receipts", "steps", "lots", *Cover.FIELDS, *scarcity.FIELDS)
     gains: ClassVar[tuple[float, float]] = (1, 1)
     """Factors on the steps, which are less for a loss that curves more."""
     penalties: ClassVar[tuple[float, float, float]] = (0, 0.6, 0.05)
@@ -82,10 +83,12 @@ class Linear(Learner):
         return {
             **{name: np.zeros(count, np.float32) for name in ("age", "rows", "receipts")},
             **{name: np.zeros(shape, np.float32) for name in (*_MOVING, "served_weights")},
+            "steps": np.zeros((count, 2), np.float32),
             **scaling.blank(count, columns),
             **{f"served_{name}": array for name, array in scaling.blank(count, columns).items()},
             **self._cover.blank(count),
             **headcount.blank(count),
+            **scarcity.blank(count),
         }
 
     def start(self, mean: Array, spread: Array) -> Models:
@@ -93,7 +96,8 @@ class Linear(Learner):
 
     def absorb(self, own: Models, received: Models) -> None:
         own["receipts"] += 1
-        fade = np.maximum(4 / (own["receipts"] + 3), LEAST_FADE)
+        lead = 3 * own["haste"]
+        fade = np.maximum((1 + lead) / (own["receipts"] + lead), LEAST_FADE * own["haste"])
         move(own["served_weights"], received["weights"], fade)
         scaling.blend(own["served_mean"], own["served_log_scale"], received, fade)
 
@@ -113,10 +117,9 @@ class Linear(Learner):
 
         # The step comes first, so that the node's own rows reach the weights only once averaged.
         friction = np.maximum(FRICTION / (age + 5), LEAST_FRICTION)
-        steps = self._steps(models)
-        shrink = (
-            steps * self._penalty(headcount.update(models, held, masks.rng)) / friction[:, None]
-        )
+        steps = self._set_steps(models)
+        penalty = self._penalty(models, headcount.update(models, held, masks.rng))
+        shrink = steps * penalty * (models["unit"] / friction)[:, None]
         self._scaled(weights, 1 / (1 + shrink), out=weights)
         weights += self._scaled(velocity, steps, out=np.empty_like(velocity))
 
@@ -128,6 +131,7 @@ class Linear(Learner):
         if self.shape.sparse:
             back = LOOK_BACK * steps[:, 1:] / np.maximum(rows, 1)[:, None]
             scores -= batch.repeat(back) * batch.scores(velocity[:, :, x.shape[1] :], x[:, :0])
+        scores *= batch.broadcast(models["unit"])[:, None]
         pull = self.pull(scores, self.target(z, batch.rows.y))
         pull *= batch.broadcast(importance)[:, None]
         velocity *= per_model(1 - friction, velocity)
@@ -139,7 +143,7 @@ class Linear(Learner):
         noise = self._cover.hide_scaling_and_draw(models, senders, receivers, masks)
         in_velocity, in_weights = models["exposure"].T
         models["velocity"] += noise * in_velocity[:, None, None]
-        models["weights"] += self._scaled(noise, in_weights[:, None] * self._steps(models), noise)
+        models["weights"] += self._scaled(noise, in_weights[:, None] * models["steps"], noise)
         sent = super().outgoing(models, senders, receivers, masks)
         return sent | {name: bfloat.narrow(sent[name]) for name in _MOVING}
 
@@ -156,14 +160,15 @@ class Linear(Learner):
 
     def near(self, own: Models, received: Models) -> Array:
         near = scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
-        slacks = self._steps(own) @ self._reach, self._velocity_reach
+        slacks = own["steps"] @ self._reach, self._velocity_reach
         for name, slack in zip(_MOVING, slacks, strict=True):
             near &= lengths(received[name] - own[name]) <= lengths(own[name]) + slack
         return near
 
     def publish(self, models: Models) -> Models:
         scale = scaling.scale(models["served_log_scale"]).astype(np.float64)
-        return {"mean": models["served_mean"], "scale": scale, "weights": models["served_weights"]}
+        weights = models["served_weights"] * models["unit"][:, None, None]
+        return {"mean": models["served_mean"], "scale": scale, "weights": weights}
 
     def scores(self, published: Models, rows: Rows) -> Array:
         """The newest model's scaling serves the whole queue: the others' hardly differ."""
@@ -177,18 +182,16 @@ class Linear(Learner):
         x[:, :-1] = z[:, : self.shape.dense]
         return x
 
-    def _steps(self, models: Models) -> Array:
+    def _set_steps(self, models: Models) -> Array:
         """The two step sizes of each model. More rows a node mean less noise, and longer steps."""
         boost = np.sqrt(np.minimum(np.maximum(models["rows"], 1), self._most_boost))
         decline = np.maximum(HALVING_AGES / (HALVING_AGES + models["age"][:, None]), LEAST_STEP)
-        return self._first_steps * boost[:, None] * decline
+        return np.multiply(self._first_steps * boost[:, None], decline, out=models["steps"])
 
-    def _penalty(self, total_rows: Array) -> Array:
+    def _penalty(self, models: Models, total_rows: Array) -> Array:
         """The two weights of the L2 penalty, for each model."""
         penalty = self._penalties / total_rows[:, None]
-        # With fewer rows than weights, the masks would pile up where no row pulls them back.
-        spare = self.outputs * (self.shape.dense + 1) / total_rows
-        penalty[:, 0] += np.minimum(0.005 * spare * spare, 0.06)
+        penalty[:, 0] += scarcity.update(models, total_rows, self.outputs, self.shape.dense + 1)
         return np.maximum(penalty, LEAST_PENALTIES)
 
     def _scaled(self, array: Array, factors: Array, out: Array) -> Array:

@@ -63,9 +63,11 @@ def test_skewed_shares_come_within_a_point(nodes, split):
     assert loss(run(network_of(holdings), 80), TEST) < central_error(train, TEST) + 0.01
 
 
-def test_sixteen_rows_come_within_three_points_of_central_learning_on_them():
-    draws = [blobs(16, seed=seed) for seed in range(10, 22)]
-    gaps = [loss(run(network_of(rows), 100), TEST) - central_error(rows, TEST) for rows in draws]
+@pytest.mark.parametrize("world", [{}, {"columns": 16, "classes": 8, "gap": 9}])
+def test_sixteen_rows_come_within_three_points_of_central_learning_on_them(world):
+    test = blobs(3000, seed=1, **world)
+    draws = [blobs(16, seed=seed, **world) for seed in range(10, 18)]
+    gaps = [loss(run(network_of(rows), 100), test) - central_error(rows, test) for rows in draws]
     assert np.mean(gaps) < 0.03
 
 
@@ -98,13 +100,15 @@ def test_narrow_numbers_keep_their_range_and_eight_bits(value):
     assert abs(float(restored) - value) <= abs(value) / 256
 
 
-def test_a_column_of_mostly_gaps_is_learnt_far_from_zero_too():
-    def error(offset):
-        train = replace(TRAIN, dense=TRAIN.dense + offset)
-        train.dense[np.random.default_rng(0).random(len(train)) < 0.85, 1:] = np.nan
-        return loss(run(network_of(train), 60), replace(TEST, dense=TEST.dense + offset))
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_columns_of_mostly_gaps_come_near_central_learning_that_knows_their_means(offset):
+    def filled(rows, filling):
+        gaps = np.random.default_rng(len(rows)).random(rows.dense.shape) < 0.7
+        return replace(rows, dense=offset + np.where(gaps, filling, rows.dense))
 
-    assert error(1e6) == pytest.approx(error(0), abs=0.01)
+    means = TRAIN.dense.mean(axis=0)
+    error = loss(run(network_of(filled(TRAIN, np.nan)), 100), filled(TEST, np.nan))
+    assert error < central_error(filled(TRAIN, means), filled(TEST, means)) + 0.03
 
 
 @pytest.mark.parametrize("nodes", [10, 300])
