@@ -85,7 +85,7 @@ async def test_the_key_is_rotated_without_one_refusal(start, folder, apart):
 async def test_a_reset_starts_afresh_and_keeps_old_models_out(start, folder, apart):
     first = await start(0)
     second = await start(1, first, config=apart / "cluster.toml")
-    await until(lambda: first.nodes.ages[0] > 30)
+    await until(lambda: min(first.nodes.ages[0], second.nodes.ages[0]) > 40)
     run("reset", "--config", folder / "cluster.toml")
     await until(lambda: first.config.generation == 1)
     cycles = second.service.timer.cycles

@@ -45,7 +45,7 @@ def contents(state):
 async def test_a_restart_keeps_identity_models_peers_and_samples(start, ask, state, tmp_path):
     other = await start(1)
     before = await start(0, other, state=state)
-    await until(lambda: before.nodes.ages[0] > 20)
+    await until(lambda: before.nodes.ages[0] > 20 and before.status()["queue"] == 10)
     assert await ask(before, "/samples", SAMPLE) == (200, {"accepted": 1})
     crashed = shutil.copytree(state, tmp_path / "crashed")  # As `kill -9` would leave it.
 
