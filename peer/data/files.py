@@ -39,9 +39,6 @@ class Piece:
     first_line: int
     lines: int
 
-    def __len__(self) -> int:
-        return self.lines
-
     @property
     def large(self) -> bool:
         """Whether the input is long enough, at 4 MB or so, to repay importing Polars."""

@@ -21,9 +21,7 @@ Share = Callable[[bool], Rows | None]
 Opener = Callable[[str], AbstractContextManager[Feed]]
 
 # A lone worker parses so many pieces ahead, on so many threads, while it learns.
-PIECES_AHEAD, PARSERS = 4, 2
-# It goes further at the start, while numba loads on one core: up to either of these limits.
-FIRST_PIECES, FIRST_CELLS = 24, 16_000_000
+PIECES_AHEAD, PARSERS = 4, 3
 
 
 def own_share(chunks: Iterator[Rows], team: Team) -> Share:
@@ -63,25 +61,24 @@ def open_share(
 
 def _ahead(feed: Feed, parsers: ThreadPoolExecutor) -> Iterator[Rows]:
     """The chunks in order. Parsing takes several times as long as a linear model's learning."""
-    coming, cells = deque[Future[Rows]](), 0
-    for count, (chunk, rows) in enumerate(_parsing(feed, parsers), 1):
+    coming = deque[Future[Rows]]()
+    for chunk in _parsing(feed, parsers):
         coming.append(chunk)
-        cells += rows * len(feed.config.schema.features)
-        while len(coming) > PIECES_AHEAD and (count >= FIRST_PIECES or cells >= FIRST_CELLS):
+        if len(coming) > PIECES_AHEAD:
             yield coming.popleft().result()
     while coming:
         yield coming.popleft().result()
 
 
-def _parsing(feed: Feed, parsers: ThreadPoolExecutor) -> Iterator[tuple[Future[Rows], int]]:
-    """Each piece's chunk, and the most rows it can have. A fault in reading waits its turn."""
+def _parsing(feed: Feed, parsers: ThreadPoolExecutor) -> Iterator[Future[Rows]]:
+    """Each piece's chunk to come. A fault in reading waits its turn, behind the rows before it."""
     try:
         for piece in feed.pieces:
-            yield parsers.submit(feed.decode, piece), len(piece)
+            yield parsers.submit(feed.decode, piece)
     except InputError as error:
         failed = Future[Rows]()
         failed.set_exception(error)
-        yield failed, 0
+        yield failed
 
 
 def _deal(feed: Feed, team: Team, wanted: bool) -> Rows | None:

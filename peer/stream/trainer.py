@@ -61,7 +61,6 @@ class Trainer:
         self._ended = self._active = False
         self._rows = self._windows = self._turns = 0
 
-        ahead = _other_threads_seconds()
         wanted = max(HEAD_ROWS, config.k or 0)
         chunks = self._first_chunks(wanted)
         own = [Rows.join([chunk[:wanted] for chunk in chunks])[:wanted]] if chunks else []
@@ -74,8 +73,7 @@ class Trainer:
         owners = np.repeat(np.arange(team.size), lengths)[order]
         start = Start(config.shape, head, owners, settings.passes, team)
         self._method = team.together(lambda: settings.new_method(start))
-        # The speed leaves out start-up, but not the parsing that went on meanwhile.
-        self._began = time.perf_counter() - (_other_threads_seconds() - ahead)
+        self._began = time.perf_counter()
         for chunk in chunks:
             self._push(chunk)
         if self._ended:
@@ -154,7 +152,3 @@ class Trainer:
             if not alone and self._turns % self._sync_every == 0:
                 self._method.agree(self._active)
                 self._active = False
-
-
-def _other_threads_seconds() -> float:
-    return time.process_time() - time.thread_time()

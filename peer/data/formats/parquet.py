@@ -23,9 +23,6 @@ class Batch:
     frame: pl.DataFrame
     first_row: int
 
-    def __len__(self) -> int:
-        return self.frame.height
-
 
 class Parquet(Columnar):
     """Named, typed columns."""
