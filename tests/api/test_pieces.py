@@ -36,10 +36,18 @@ async def test_text_that_looks_like_the_end_of_a_row_is_not_cut(start):
     assert len(answer["predictions"]) == 20
 
 
-@pytest.mark.parametrize("end", [b",]}", b"]", b"]}]}", b"]}}"])
+@pytest.mark.parametrize("end", [b",]}", b"]", b"]}]}", b"]}}", b"]}\f"])
 async def test_a_broken_end_is_noticed(client, end):
     body = orjson.dumps({"rows": XS})[:-2] + end
     assert "no JSON" in (await client.ask("/predict", body, 400))["error"]
+
+
+@pytest.mark.parametrize("end", [b",[1]]}", b"]", b'],"x":[1]}'])
+async def test_of_several_faults_the_same_is_named(client, monkeypatch, end):
+    body = orjson.dumps({"rows": [[1, "a"], *XS]})[:-2] + end
+    in_pieces = await client.ask("/predict", body, 400)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", len(body))
+    assert in_pieces == await client.ask("/predict", body, 400)
 
 
 async def test_a_bad_row_is_numbered_from_the_start_of_the_body(client):

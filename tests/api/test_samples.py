@@ -15,6 +15,7 @@ def numbered(first, stop):
     [
         (b'{"x": [1, 2], "y": "low"}', 1),
         (b'{\n  "x": {"a": 1},\n  "y": "low"\n}\n', 1),
+        (b'\xef\xbb\xbf{\r\n"x": [1, 2],\r\n"y": "low"\r\n}', 1),
         (b'\xef\xbb\xbf{"x": [1, 2], "y": "low"}\r\n\r\n{"x": [1, 2], "y": "high"}', 2),
     ],
 )

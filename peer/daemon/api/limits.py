@@ -1,6 +1,7 @@
 """How much a request may ask for, and where large ones run so that gossip keeps its period."""
 
 import asyncio
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -77,7 +78,7 @@ def parse_json(body: bytes) -> Any:
     """orjson refuses NaN, 1e999, bytes that are no UTF-8, and over 1,024 levels of nesting."""
     check_json(body)
     try:
-        return orjson.loads(body.removeprefix(b"\xef\xbb\xbf"))
+        return orjson.loads(body.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError as error:
         raise InputError(f'the body is no JSON ({error}): send {{"x": [1.5, 2, …]}}') from None
 

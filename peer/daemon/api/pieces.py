@@ -10,8 +10,9 @@ from collections.abc import Iterator
 PIECE_BYTES = 128 << 10
 
 _LINE_END = re.compile(rb"(\n)")
-_BATCH_HEAD = re.compile(rb'\{\s*"rows"\s*:\s*\[')
-_BATCH_TAIL = re.compile(rb"\]\s*\}\s*")
+_SPACE = rb"[ \t\r\n]*"  # JSON's own: the parser never sees the head and the tail.
+_BATCH_HEAD = re.compile(_SPACE.join([rb"\{", b'"rows"', b":", rb"\["]))
+_BATCH_TAIL = re.compile(_SPACE.join([rb"\]", rb"\}", b""]))
 _ROW_END = re.compile(rb"[\]}](,)\s*[\[{]")
 
 

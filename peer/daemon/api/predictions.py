@@ -115,7 +115,8 @@ def _rows_in(document: Any) -> tuple[list[Any], bool]:
 def _answer_large(model: Model, body: bytes, vote: bool) -> bytes:
     check_json(body)
     if lists := pieces.of_batch(body):
-        with suppress(orjson.JSONDecodeError):  # Only the whole body shows whether it is at fault.
+        # Only the whole body shows whether it is at fault, and which fault is the one to name.
+        with suppress(orjson.JSONDecodeError, InputError, Failure):
             return _answer_batch(model, map(orjson.loads, lists), vote)
     xs, single = _rows_in(parse_json(body))
     if single:

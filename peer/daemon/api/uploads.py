@@ -1,5 +1,6 @@
 """/samples. A batch is taken whole or not at all, so a client can always send it again."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -78,7 +79,7 @@ def _records_in(body: bytes, schema: Schema) -> Iterable[list[bytes]]:
 
 def _is_json(text: bytes) -> bool:
     try:
-        orjson.loads(text)
+        orjson.loads(text.removeprefix(BOM_UTF8))
     except orjson.JSONDecodeError:
         return False
     return True
