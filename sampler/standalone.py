@@ -32,6 +32,7 @@ class Sampler(Service):
     ) -> None:
         views = Views(1, np.random.default_rng(), view_size)
         own = Address.parse(listen, GOSSIP_PORT)
+        names = [join] if isinstance(join, str) else join
         super().__init__(
             views,
             views,
@@ -39,7 +40,7 @@ class Sampler(Service):
             Membership(cluster, f"views of {view_size}".encode()),
             listen=own,
             advertise=Address.of_peer(advertise, own.port) if advertise else None,
-            join=[Address.of_peer(name, GOSSIP_PORT) for name in join],
+            join=[Address.of_peer(name, GOSSIP_PORT) for name in names],
             period=period,
             transport=transport,
         )

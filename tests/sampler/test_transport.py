@@ -96,6 +96,10 @@ async def test_a_stranger_is_refused_before_the_body_arrives():
     assert response.endswith(b"\r\n\r\nkey")
 
 
+def test_a_lone_join_address_is_not_taken_for_a_list_of_letters():
+    assert Sampler([KEY], join="127.0.0.1:9")._join == [Address("127.0.0.1", 9)]
+
+
 async def test_samplers_find_each_other_over_real_sockets():
     def start(*join):
         return Sampler([KEY], listen="127.0.0.1:0", join=join, period=0.02)
