@@ -6,6 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from peer.cli.node import option
+
+config_option = option(
+    "--config", "FILE", "The cluster.toml.", default="cluster.toml", show_default=True
+)
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:

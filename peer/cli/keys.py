@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from peer.cli.editing import replacing
-from peer.cli.node import key_file_option, option
+from peer.cli.editing import config_option, replacing
+from peer.cli.node import key_file_option
 from peer.daemon.settings import key_file_of
 from peer.data import new_key, read_keys, write_keys
 from peer.errors import InputError
@@ -28,7 +28,7 @@ def command() -> None:
 def _step(change: Callable[[list[bytes]], list[bytes]]) -> Callable[..., None]:
     """A subcommand that rewrites the key file if `change` changes the keys, and lists them."""
 
-    @option("--config", "FILE", "The cluster.toml.", default="cluster.toml", show_default=True)
+    @config_option
     @key_file_option
     @wraps(change)
     def run(config: str, key_file: str | None) -> None:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import click
 
-from peer.cli.editing import replacing
-from peer.cli.node import option
+from peer.cli.editing import config_option, replacing
 from peer.data import Config
 from peer.data.files import read_text, write_private
 
@@ -16,7 +15,7 @@ _SETTING = re.compile(r"""^([ \t]*["']?generation["']?[ \t]*=[ \t]*)[\w+-]+""", 
 
 
 @click.command("reset")
-@option("--config", "FILE", "The cluster.toml.", default="cluster.toml", show_default=True)
+@config_option
 def command(config: str) -> None:
     """Make the cluster start learning afresh.
 
