@@ -27,6 +27,8 @@ MAX_LINE = 16 << 20
 # Pieces grow with the input. Small ones share a small file evenly among workers; large ones
 # spread the cost of a call to the parser and still fit the processor's cache.
 _SMALLEST_PIECE, _LARGEST_PIECE, _GROWTH = 1 << 15, 1 << 22, 32
+# Each column costs some calls in every piece, so a wide table's may hold this many rows instead.
+_ENOUGH_LINES, _LARGEST_WIDE_PIECE = 1000, 1 << 24
 _LONGEST_QUOTE = 1 << 20  # How far to read on for a closing quote before calling it a stray.
 _LONGEST_DOCUMENT = 256 << 20  # A saved model of ten million weights is smaller.
 
@@ -171,7 +173,7 @@ def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
             raise InputError(f"cannot read {name}: {error}") from None
         if not part:
             return
-        if len(part) > MAX_LINE and not part.endswith(b"\n"):
+        if len(part) - part.rfind(b"\n") > MAX_LINE:
             line = first_line + _count(part, "\n")
             raise InputError(f"{name}, line {line} is longer than the limit of {MAX_LINE >> 20} MB")
         data = _checked(part if part.endswith(b"\n") else part + b"\n", name, first_line)
@@ -181,7 +183,8 @@ def pieces_of(stream: Any, path: str | Path) -> Iterator[Piece]:
             keep_freed_memory()
         yield piece
         first_line, done = first_line + lines, done + len(data)
-        size = min(max(done // _GROWTH, known // _GROWTH, _SMALLEST_PIECE), _LARGEST_PIECE)
+        largest = min(max(_ENOUGH_LINES * len(data) // lines, _LARGEST_PIECE), _LARGEST_WIDE_PIECE)
+        size = min(max(done // _GROWTH, known // _GROWTH, _SMALLEST_PIECE), largest)
 
 
 @cache

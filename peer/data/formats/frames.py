@@ -59,6 +59,8 @@ def _index_type(items: Array) -> np.dtype:
 
 def cells_of(series: pl.Series, numeric: bool) -> Cells:
     """A column, as floats if it is expected to be `numeric` and is."""
+    if numeric and series.dtype == pl.Float64:  # Even a cast that changes nothing starts a query.
+        return series.to_numpy()
     if numeric and series.dtype.is_numeric():
         return series.cast(pl.Float64).to_numpy()
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
