@@ -191,7 +191,8 @@ class Linear(Learner):
     def _penalty(self, models: Models, total_rows: Array) -> Array:
         """The two weights of the L2 penalty, for each model."""
         penalty = self._penalties / total_rows[:, None]
-        penalty[:, 0] += scarcity.update(models, total_rows, self.outputs, self.shape.dense + 1)
+        if self.task is Task.CLASSIFY:  # Shrinking leaves a class alone, but biases a value.
+            penalty[:, 0] += scarcity.update(models, total_rows, self.outputs, self.shape.dense + 1)
         return np.maximum(penalty, LEAST_PENALTIES)
 
     def _scaled(self, array: Array, factors: Array, out: Array) -> Array:

@@ -36,18 +36,21 @@ class Masks:
         """Like `between`, but in a small cluster a sender's masks add up to nothing.
 
         A few masks would otherwise have a mean, which the cluster would learn as part of the row.
+        A lone peer's can only cancel over time, so it gets a new one with each message.
         """
         noise = self.between(senders, receivers, (size,))
-        if self._views is not None and len(small := (self._views[:, -1][senders] < 0).nonzero()[0]):
-            senders = senders[small]
-            peers = self._views.take(senders, axis=0)
-            present = (peers >= 0).astype(np.float32)
-            counts = present.sum(axis=1, keepdims=True)
-            most = int(counts.max())
-            # With a peer or two, a full balance would leave no mask.
-            shares = present[:, :most] / np.maximum(counts, 8)
-            masks = self.between(senders[:, None], peers[:, :most], (size,))
-            noise[small] -= np.vecmat(shares, masks)
+        if self._views is None or not len(small := (self._views[:, -1][senders] < 0).nonzero()[0]):
+            return noise
+        senders = senders[small]
+        peers = self._views.take(senders, axis=0)
+        present = (peers >= 0).astype(np.float32)
+        counts = np.maximum(present.sum(axis=1, keepdims=True), 2)
+        most = int(counts.max())
+        masks = self.between(senders[:, None], peers[:, :most], (size,))
+        centred = noise[small] - np.vecmat(present[:, :most] / counts, masks)
+        noise[small] = centred * np.sqrt(counts / (counts - 1))
+        if len(lone := small[peers[:, 1] < 0]):
+            noise[lone] = self.fresh((len(lone), size))
         return noise
 
     def _keys(self, senders: Array, receivers: Array) -> Array:

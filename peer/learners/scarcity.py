@@ -1,4 +1,4 @@
-"""What a linear model does differently in a network of few rows.
+"""What a linear classifier does differently in a network of few rows.
 
 A few rows can be fitted by chance, and there are too few masks at any one time to cancel out. So
 the model is penalised more, and takes its mean over a longer time. All of this fades as the rows

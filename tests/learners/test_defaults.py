@@ -93,6 +93,19 @@ def test_regression_comes_near_least_squares_in_any_units():
     assert loss(run(network_of(sample(1000, 0), "regression"), 100), sample(2000, 1)) < 1.06 * 300
 
 
+def test_regression_on_a_few_rows_is_not_shrunk():
+    x = np.linspace(-1, 1, 16)[:, None]
+    line = Rows.of(x, 3 * x[:, 0])
+    assert loss(run(network_of(line, "regression"), 100), line) < 0.1 * line.y.std()
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 4])
+def test_a_handful_of_one_row_nodes_do_not_learn_their_masks(nodes):
+    test, draws = blobs(500, gap=12), [blobs(nodes, gap=12, seed=seed) for seed in range(1, 7)]
+    errors = [loss(run(network_of(rows, seed=n), 100), test) for n, rows in enumerate(draws)]
+    assert np.mean(errors) < np.mean([central_error(rows, test) for rows in draws]) + 0.05
+
+
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.floats(-(2.0**100), 2.0**100, width=32, allow_subnormal=False))
 def test_narrow_numbers_keep_their_range_and_eight_bits(value):
