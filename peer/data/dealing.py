@@ -40,7 +40,7 @@ def deal_order(
     count = len(rows) if rows_per_node is None else nodes * rows_per_node
     if count > len(rows):
         raise InputError(
-            f"{nodes:,} nodes with {rows_per_node:,} rows each need {count:,} training rows, "
+            f"{nodes:,} node(s) with {rows_per_node:,} rows each need {count:,} training rows, "
             f"but there are {len(rows):,}"
         )
     rng = np.random.default_rng([seed, 1])  # Not the stream that chose the test rows.

@@ -164,7 +164,7 @@ class Schema:
         unlabelled = [column for column in self.columns if column.kind is not Kind.LABEL]
         if len(x) == len(unlabelled):
             return [v for v, column in zip(x, unlabelled, strict=True) if column.name in blank]
-        raise ValueError(f"x has {len(x)} values, but needs {len(blank)}: {listing(blank)}")
+        raise ValueError(f"x has {len(x)} value(s), but needs {len(blank)}: {listing(blank)}")
 
     @cached_property
     def _class_numbers(self) -> dict[str, int]:

@@ -75,7 +75,7 @@ def test_plain_numbers_take_a_short_cut_to_the_same_rows():
 @pytest.mark.parametrize(
     ("x", "message"),
     [
-        ([1], "row 2: x has 1 values, but needs 2"),
+        ([1], "row 2: x has 1 value\\(s\\), but needs 2"),
         ({"c": 1}, "row 2: no column is called 'c'"),
         ("12", "row 2: x must be a list or an object"),
         ([1, "many"], "row 2, column 'b': 'many' is not a number"),
