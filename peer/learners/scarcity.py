@@ -18,6 +18,9 @@ SPARE, CHANCE, MOST_PENALTY = 0.005, 30.0, 0.15
 SLOWING = 60.0
 # With so many rows, what a node serves forgets half as quickly as in a large network.
 HALF_HASTE_ROWS = 50.0
+# A model has heard of about twice as many rows with each update, so every network looks small at
+# first. Until this age, it is given the benefit of the doubt.
+COUNTING_AGE = 14
 
 FIELDS = ("unit", "haste")
 
@@ -29,6 +32,7 @@ def blank(count: int) -> Models:
 
 def update(models: Models, total_rows: Array, outputs: int, inputs: int) -> Array:
     """Set the fields for this many rows in the network, and return the extra penalty."""
+    total_rows = total_rows + np.exp2(COUNTING_AGE - models["age"])
     rarity = 1 / (total_rows * total_rows)
     for_masks = SPARE * (outputs * inputs) ** 2 * rarity / np.maximum(models["rows"], 1)
     np.divide(1, 1 + SLOWING * np.minimum(for_masks, MOST_PENALTY), out=models["unit"])
