@@ -24,6 +24,9 @@ STEPS = np.array([0.33, 4.0], np.float32)
 # A step is halved at this age, and ends at LEAST_STEP of the first: a network never stops learning.
 HALVING_AGES = np.array([150, 1000], np.float32)
 LEAST_STEP = 0.1
+# Before this age, steps are shorter in proportion. The first models have met few rows, and all later
+# ones descend from them, so their noise would last.
+WARM_AGES = np.array([12, 1], np.float32)
 # The weight of the L2 penalty is a learner's `penalties` over the network's rows, or this.
 LEAST_PENALTIES = np.array([1e-4, 1e-5], np.float32)
 # A lone sparse row is judged by the weights of so many steps ago. Its own last push would otherwise
@@ -185,8 +188,10 @@ class Linear(Learner):
     def _set_steps(self, models: Models) -> Array:
         """The two step sizes of each model. More rows a node mean less noise, and longer steps."""
         boost = np.sqrt(np.minimum(np.maximum(models["rows"], 1), self._most_boost))
-        decline = np.maximum(HALVING_AGES / (HALVING_AGES + models["age"][:, None]), LEAST_STEP)
-        return np.multiply(self._first_steps * boost[:, None], decline, out=models["steps"])
+        age = models["age"][:, None]
+        share = np.maximum(HALVING_AGES / (HALVING_AGES + age), LEAST_STEP)
+        share *= np.minimum((age + 1) / WARM_AGES, 1)
+        return np.multiply(self._first_steps * boost[:, None], share, out=models["steps"])
 
     def _penalty(self, models: Models, total_rows: Array) -> Array:
         """The two weights of the L2 penalty, for each model."""
