@@ -19,7 +19,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Figure, main, tenfold
 from benchmarks.live import Server, free_ports, live_cluster, python, wait_until
 from peer.data import Dataset, load
 
@@ -135,10 +135,7 @@ def route_times(folder: Path, times: int) -> dict[str, float]:
 
 def growth(folder: Path) -> list[Figure]:
     usual, large = route_times(folder, 1), route_times(folder, 10)
-    return [
-        Figure(f"{case} × 10", "ms", large[case], "10 × the usual size's", 10 * ms, False)
-        for case, ms in usual.items()
-    ]
+    return [tenfold(case, "ms", large[case], ms) for case, ms in usual.items()]
 
 
 def run(data: Path) -> list[Figure]:

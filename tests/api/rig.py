@@ -1,7 +1,5 @@
 """A real node in the test's own loop, and a client for it."""
 
-import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,12 +26,6 @@ def labelled(count: int, flipped: bool = False) -> list[dict[str, Any]]:
 
 def lines(rows: list[Any]) -> bytes:
     return b"".join(orjson.dumps(row) + b"\n" for row in rows)
-
-
-async def until(condition: Callable[[], object]) -> None:
-    async with asyncio.timeout(20):
-        while not condition():  # noqa: ASYNC110
-            await asyncio.sleep(0.005)
 
 
 @dataclass

@@ -6,7 +6,8 @@ import pytest
 from benchmarks.live import Server
 from peer.daemon.api import limits
 from peer.model import Model
-from tests.api.rig import TEXT, until
+from tests.api.rig import TEXT
+from tests.waiting import until
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ import pytest
 
 from peer.daemon import feed, samples
 from peer.daemon.feed import feed_from_stdin
-from tests.api.rig import labelled, lines, until
+from tests.api.rig import labelled, lines
+from tests.waiting import until
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import pytest
 
 from peer.daemon import scores
 from peer.daemon.scores import BLOCK_ROWS
-from tests.api.rig import labelled, lines, until
+from tests.api.rig import labelled, lines
+from tests.waiting import until
 
 MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
 COLUMNS = '[columns]\na = "number"\nb = "number"\n'

@@ -3,7 +3,8 @@ import pytest
 from peer.daemon import samples
 from peer.daemon.folder import Folder
 from peer.errors import RunError
-from tests.api.rig import NUMBERS, labelled, lines, until
+from tests.api.rig import NUMBERS, labelled, lines
+from tests.waiting import until
 
 
 def numbered(first, stop):
