@@ -24,8 +24,8 @@ STEPS = np.array([0.33, 4.0], np.float32)
 # A step is halved at this age, and ends at LEAST_STEP of the first: a network never stops learning.
 HALVING_AGES = np.array([150, 1000], np.float32)
 LEAST_STEP = 0.1
-# Before this age, steps are shorter in proportion. The first models have met few rows, and all later
-# ones descend from them, so their noise would last.
+# Before this age, steps are shorter in proportion. The first models have met few rows, and all
+# later ones descend from them, so their noise would last.
 WARM_AGES = np.array([12, 1], np.float32)
 # The weight of the L2 penalty is a learner's `penalties` over the network's rows, or this.
 LEAST_PENALTIES = np.array([1e-4, 1e-5], np.float32)
