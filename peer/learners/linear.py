@@ -163,7 +163,7 @@ class Linear(Learner):
 
     def near(self, own: Models, received: Models) -> Array:
         near = scaling.near(own, received) & (received["age"] <= 2 * own["age"] + 16)
-        slacks = own["steps"] @ self._reach, self._velocity_reach
+        slacks = own["steps"] / _warmth(own) @ self._reach, self._velocity_reach
         for name, slack in zip(_MOVING, slacks, strict=True):
             near &= lengths(received[name] - own[name]) <= lengths(own[name]) + slack
         return near
@@ -188,9 +188,8 @@ class Linear(Learner):
     def _set_steps(self, models: Models) -> Array:
         """The two step sizes of each model. More rows a node mean less noise, and longer steps."""
         boost = np.sqrt(np.minimum(np.maximum(models["rows"], 1), self._most_boost))
-        age = models["age"][:, None]
-        share = np.maximum(HALVING_AGES / (HALVING_AGES + age), LEAST_STEP)
-        share *= np.minimum((age + 1) / WARM_AGES, 1)
+        share = np.maximum(HALVING_AGES / (HALVING_AGES + models["age"][:, None]), LEAST_STEP)
+        share *= _warmth(models)
         return np.multiply(self._first_steps * boost[:, None], share, out=models["steps"])
 
     def _penalty(self, models: Models, total_rows: Array) -> Array:
@@ -208,6 +207,11 @@ class Linear(Learner):
         np.multiply(array[:, :, :cut], factors[:, :1, None], out=out[:, :, :cut])
         np.multiply(array[:, :, cut:], factors[:, 1:, None], out=out[:, :, cut:])
         return out
+
+
+def _warmth(models: Models) -> Array:
+    """The share of its two steps that each model is old enough for."""
+    return np.minimum((models["age"][:, None] + 1) / WARM_AGES, 1)
 
 
 def _shortened(rows: Rows) -> Rows:

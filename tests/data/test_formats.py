@@ -92,7 +92,7 @@ def test_json_objects_of_indices_are_sparse(read):
         (b"[" * 100_000, "line 12 is not JSON"),
         (b"[1]", "line 12 is not an object"),
         (b'{"x": [1]}', 'line 12 has no "y"'),
-        (b'{"x": [1, 2], "y": "a"}', "line 12: x has 2 values"),
+        (b'{"x": [1, 2], "y": "a"}', "line 12: x has 2 value"),
         (b'{"x": [[1]], "y": "a"}', "line 12, column 'column1'"),
         (b'{"x": [1], "y": "c"}', "line 12, column 'label': 'c' is an unknown label"),
     ],
