@@ -11,7 +11,7 @@ from peer.learners.base import Models
 from peer.learners.rows import Array
 
 # Masks pile up where no row pulls them back: the penalty for that is SPARE (weights / rows)², less
-# where a node's rows hide each other. That for chance is CHANCE / rows², over the outputs.
+# where a node's rows hide each other. That for chance is CHANCE / (outputs × rows)².
 SPARE, CHANCE, MOST_PENALTY = 0.005, 30.0, 0.15
 # Weights are counted in units of 1 / (1 + this times the penalty for masks). That shortens all
 # steps, the past ones too, which were taken before the size of the network was known.
@@ -37,4 +37,4 @@ def update(models: Models, total_rows: Array, outputs: int, inputs: int) -> Arra
     for_masks = SPARE * (outputs * inputs) ** 2 * rarity / np.maximum(models["rows"], 1)
     np.divide(1, 1 + SLOWING * np.minimum(for_masks, MOST_PENALTY), out=models["unit"])
     np.divide(total_rows, total_rows + HALF_HASTE_ROWS, out=models["haste"])
-    return np.minimum(for_masks + CHANCE / outputs * rarity, MOST_PENALTY)
+    return np.minimum(for_masks + CHANCE / outputs**2 * rarity, MOST_PENALTY)
