@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from peer.data import Dataset, load
-from peer.learners import Rows
+from peer.rows import Rows
 
 FILES = {
     "SpamBase, authors' split": ("paper/spambase/train.dat", "paper/spambase/test.dat"),

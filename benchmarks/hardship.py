@@ -10,7 +10,7 @@ from benchmarks.datasets import central_error, dataset
 from benchmarks.figures import Figure, main
 from benchmarks.learning import SEEDS, mean_curve
 from peer.data import Dataset
-from peer.learners import Holdings
+from peer.rows import Holdings
 from peer.simulation.experiment import Experiment
 
 SETS = ("SpamBase", "banknote", "wine", "pendigits")

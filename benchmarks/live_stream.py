@@ -9,7 +9,7 @@ from peer.daemon.intake import Intake
 from peer.daemon.samples import DEFAULT_WINDOW
 from peer.data import Config, load
 from peer.gossip import Nodes
-from peer.learners.rows import Holdings, Rows, bounds_of
+from peer.rows import Holdings, Rows, bounds_of
 from peer.simulation.network import Network
 from peer.simulation.scenario import Scenario
 from peer.stream.windows import Window

@@ -16,8 +16,8 @@ from gossipy.simul import GossipSimulator
 
 from benchmarks.datasets import dataset
 from benchmarks.figures import Figure, main
-from peer.learners import Rows
-from peer.learners.pegasos import LAMBDA
+from peer.models.pegasos import LAMBDA
+from peer.rows import Rows
 from peer.simulation.experiment import Experiment
 from peer.simulation.network import STEPS
 

@@ -12,23 +12,23 @@ if TYPE_CHECKING:
     from peer.daemon.settings import Settings as Settings
     from peer.errors import InputError as InputError
     from peer.errors import RunError as RunError
-    from peer.learners import Learner as Learner
-    from peer.learners import Task as Task
     from peer.model import Model as Model
     from peer.model import load_model as load_model
+    from peer.models import Learner as Learner
+    from peer.rows import Task as Task
     from peer.simulation.arrays import simulate as simulate
     from peer.simulation.scenario import Scenario as Scenario
     from peer.stream import learn_stream as learn_stream
 
 _HOMES = {
     "InputError": "errors",
-    "Learner": "learners",
+    "Learner": "models",
     "Model": "model",
     "Node": "daemon.node",
     "RunError": "errors",
     "Scenario": "simulation.scenario",
     "Settings": "daemon.settings",
-    "Task": "learners",
+    "Task": "rows",
     "learn_stream": "stream",
     "load_model": "model",
     "simulate": "simulation.arrays",

@@ -12,8 +12,8 @@ from peer.data.files import read_text, write_private
 from peer.data.formats.base import has_made_up_names
 from peer.data.values import show
 from peer.errors import InputError
-from peer.learners import Learner, Models, Task
-from peer.learners.rows import Array, Rows
+from peer.models import Learner, Models
+from peer.rows import Array, Rows, Task
 
 FORMAT = "gossiplearn-model"
 VERSION = 1

@@ -5,7 +5,8 @@ from collections import defaultdict
 import numpy as np
 
 from peer.gossip import Nodes
-from peer.learners import Holdings, Rows, Shape, Sparse, make_learner
+from peer.models import make_learner
+from peer.rows import Holdings, Rows, Shape, Sparse
 from peer.simulation import measures
 from peer.simulation.network import Network
 from peer.simulation.scenario import Scenario

@@ -28,7 +28,7 @@ from peer.daemon.settings import (
 )
 from peer.data import Dataset, deal, write_cluster
 from peer.errors import InputError
-from peer.learners import Holdings
+from peer.rows import Holdings
 
 DEFAULT_NODES = 18
 # Up to this many nodes get a process each. More share a few, since a process takes 65 MB.

@@ -11,8 +11,8 @@ import click
 from peer.cli.options import say
 from peer.data import Schema, open_rows
 from peer.errors import InputError
-from peer.learners.rows import Array
 from peer.model import load_model
+from peer.rows import Array
 
 
 @click.command("predict")

@@ -19,7 +19,8 @@ from peer.cli.options import data_options, json_option, say
 from peer.data import Config, Feed, Source, open_feed, open_rows
 from peer.data.files import STDIN
 from peer.errors import InputError
-from peer.learners import LEARNERS, Task
+from peer.models import LEARNERS
+from peer.rows import Task
 from peer.stream.scoring import HeldOut
 from peer.stream.settings import ALPHA, COST, Settings
 from peer.stream.shares import Opener, open_share

@@ -10,7 +10,7 @@ stops a member.
 from dataclasses import dataclass
 
 from peer.daemon.settings import Settings
-from peer.learners import Holdings, Rows
+from peer.rows import Holdings, Rows
 
 
 @dataclass(frozen=True)

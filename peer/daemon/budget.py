@@ -13,7 +13,7 @@ from peer.daemon.folder import Folder
 from peer.daemon.stored import arrays_of, rows_of
 from peer.data import Config
 from peer.data.privacy import privatise
-from peer.learners import Rows
+from peer.rows import Rows
 
 FILE = "perturbed"
 

@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING
 from peer.daemon.samples import Overloaded
 from peer.data import parse_rows
 from peer.errors import InputError
-from peer.learners import Rows
+from peer.rows import Rows
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node

@@ -4,8 +4,8 @@ from collections import deque
 
 import numpy as np
 
-from peer.learners.batch import MAX_BATCH_ROWS
-from peer.learners.rows import Rows
+from peer.models.batch import MAX_BATCH_ROWS
+from peer.rows import Rows
 from peer.stream.windows import Window
 
 

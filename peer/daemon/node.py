@@ -19,7 +19,7 @@ from peer.data import Config, parse_rows, read_keys, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
 from peer.gossip import Nodes
-from peer.learners import Holdings, Rows
+from peer.rows import Holdings, Rows
 from sampler.addresses import Address
 from sampler.listener import ListenError
 from sampler.sealing import fingerprint

@@ -15,7 +15,7 @@ import numpy as np
 from peer.daemon.intake import Intake, size_of
 from peer.daemon.stored import arrays_of, check_bounds, rows_of
 from peer.data.privacy import privatise
-from peer.learners.rows import Array, Holdings, Rows, bounds_of
+from peer.rows import Array, Holdings, Rows, bounds_of
 from peer.stream.windows import Window
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from peer.learners import Learner, Models, Rows, Task
-from peer.learners.base import Answer, select
+from peer.models import Learner, Models
+from peer.models.base import Answer, select
+from peer.rows import Rows, Task
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node

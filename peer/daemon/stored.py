@@ -12,7 +12,7 @@ import msgpack
 import numpy as np
 
 from peer.data import Config
-from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Sparse
+from peer.rows import MAX_MAGNITUDE, Array, Rows, Sparse
 
 VERSION = 1
 

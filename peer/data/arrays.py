@@ -11,8 +11,7 @@ from peer.data.labels import listing
 from peer.data.schema import Schema
 from peer.data.table import Table
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Sparse
+from peer.rows import MAX_MAGNITUDE, Array, Rows, Sparse, Task
 
 # A large array is converted in slices of so many numbers, which stay in the processor's cache.
 SLICE_NUMBERS = 1 << 17

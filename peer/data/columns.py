@@ -12,7 +12,7 @@ import numpy as np
 
 from peer.data.table import CellError, Cells, convert, convert_to_array
 from peer.data.values import to_boolean, to_days, to_number
-from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
+from peer.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
 
 MAX_COLUMNS = 20_000
 MAX_INDEX = 2**32 - 1

@@ -16,8 +16,8 @@ from peer.data.labels import MAX_CLASSES, Label, label_key, listing
 from peer.data.schema import Schema
 from peer.data.values import fold, from_days, show, to_days
 from peer.errors import InputError
-from peer.learners import Learner, Task, learner_class, make_learner
-from peer.learners.rows import MAX_MAGNITUDE, Shape
+from peer.models import Learner, learner_class, make_learner
+from peer.rows import MAX_MAGNITUDE, Shape, Task
 
 VERSION = 1
 DEFAULT_HASH_WIDTH = 4096

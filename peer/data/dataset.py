@@ -14,8 +14,7 @@ from peer.data.schema import Schema
 from peer.data.survey import Source, Survey
 from peer.data.table import Cells, Table, occurrences
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Array, Rows, bounds_of, spans
+from peer.rows import Array, Rows, Task, bounds_of, spans
 
 T = TypeVar("T")
 

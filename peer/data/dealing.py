@@ -4,8 +4,7 @@ import numpy as np
 
 from peer.data.dataset import Dataset, stratified_choice
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Array, Holdings
+from peer.rows import Array, Holdings, Task
 
 SPLITS = ("random", "by-label")
 

@@ -10,7 +10,7 @@ from peer.data.config import Config
 from peer.data.files import is_file
 from peer.data.reading import Decoder, open_table
 from peer.data.survey import Source, Survey
-from peer.learners.rows import Rows
+from peer.rows import Rows
 
 # The head, which is held in memory, ends at whichever of these comes first.
 HEAD_PIECES = 32

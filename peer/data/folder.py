@@ -18,8 +18,7 @@ from peer.data.schema import Schema
 from peer.data.table import Cells, convert
 from peer.data.values import from_days
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Array, Holdings, Rows, Sparse
+from peer.rows import Array, Holdings, Rows, Sparse, Task
 
 MAX_NODE_FILES = 100_000
 

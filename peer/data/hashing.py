@@ -15,7 +15,7 @@ import numpy as np
 
 from peer.data.table import Cells, convert
 from peer.data.values import MISSING, fold, is_gap, to_text
-from peer.learners.rows import Array, Sparse, bounds_of, spans
+from peer.rows import Array, Sparse, bounds_of, spans
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Chinese characters: scripts that put no spaces between words."""

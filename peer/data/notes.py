@@ -7,7 +7,7 @@ from peer.data.labels import listing
 from peer.data.schema import Schema
 from peer.data.tally import Choice, Tally
 from peer.data.values import fold, show
-from peer.learners import Task
+from peer.rows import Task
 
 _LABEL_NAMES = ("label", "class", "target", "y", "outcome")
 _MANY_CLASSES = 20

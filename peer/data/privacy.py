@@ -16,8 +16,7 @@ from peer.data.dataset import Dataset
 from peer.data.labels import listing
 from peer.data.schema import Schema
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Array, Rows, Sparse, bounds_of
+from peer.rows import Array, Rows, Sparse, Task, bounds_of
 
 MIN_EPSILON, MAX_EPSILON = 0.01, 1000.0
 

@@ -19,8 +19,7 @@ from peer.data.schema import Schema
 from peer.data.table import Table
 from peer.data.values import show
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Rows
+from peer.rows import Rows, Task
 
 _HEAD_LINES = 30  # Enough to tell a header from a row, however long the lines are.
 

@@ -15,8 +15,7 @@ from peer.data.labels import Label, label_key, listing, unknown_label
 from peer.data.table import CellError, Cells, Place, Table, convert_to_array
 from peer.data.values import fold, show
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Array, Rows, Sparse
+from peer.rows import Array, Rows, Sparse, Task
 
 
 def _row_number(row: int) -> str:

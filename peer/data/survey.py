@@ -20,8 +20,8 @@ from peer.data.table import CellError, Table
 from peer.data.tally import Choice, Tally, width_for
 from peer.data.values import fold, show
 from peer.errors import InputError
-from peer.learners import Task, learner_class
-from peer.learners.rows import Sparse
+from peer.models import learner_class
+from peer.rows import Sparse, Task
 
 MAX_DENSE_INDEX = 500
 """svmlight with indices up to this is held as columns, which the default learner then scales."""

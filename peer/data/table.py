@@ -9,7 +9,7 @@ import numpy as np
 
 from peer.data.values import show
 from peer.errors import InputError
-from peer.learners.rows import Array, Sparse
+from peer.rows import Array, Sparse
 
 
 class Coded:

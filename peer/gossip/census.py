@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from peer.gossip import tally
-from peer.learners.base import Learner
-from peer.learners.rows import Array, Holdings
-from peer.learners.scaling import WILD
+from peer.models.base import Learner
+from peer.models.scaling import WILD
+from peer.rows import Array, Holdings
 from sampler.messages import NOBODY, Field, Ids, Messages
 from sampler.views import Views
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from peer.gossip.census import CROWD, Census, Finding
 from peer.gossip.queues import Queues
-from peer.learners.base import Learner, Models, assign, select
-from peer.learners.batch import Batch
-from peer.learners.masks import Masks
-from peer.learners.rows import Array, Holdings
+from peer.models.base import Learner, Models, assign, select
+from peer.models.batch import Batch
+from peer.models.masks import Masks
+from peer.rows import Array, Holdings
 from sampler.messages import NOBODY, Field, Ids, Messages, every, some
 from sampler.views import Views
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from peer.learners.base import Learner, Models, select
-from peer.learners.rows import Array
+from peer.models.base import Learner, Models, select
+from peer.rows import Array
 
 
 class Queues:

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from peer.learners.rows import MAX_MAGNITUDE, Array
+from peer.rows import MAX_MAGNITUDE, Array
 
 _FRACTION_BITS = 120
 _OFFSET = 2 * int(MAX_MAGNITUDE) << _FRACTION_BITS  # Makes every value positive.

@@ -5,7 +5,8 @@ from typing import Any
 from peer.data import Config, Dataset
 from peer.data.arrays import as_arrays, columns_of, distinct, encode, schema_of
 from peer.errors import InputError
-from peer.learners import Rows, Task, learner_class
+from peer.models import learner_class
+from peer.rows import Rows, Task
 from peer.simulation.experiment import Experiment, Result, evenly
 from peer.simulation.scenario import Scenario
 

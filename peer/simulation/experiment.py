@@ -12,8 +12,8 @@ from peer.data import Dataset, deal
 from peer.data.privacy import privatise
 from peer.errors import InputError
 from peer.gossip import Nodes
-from peer.learners import Holdings, Task
-from peer.learners.base import select
+from peer.models.base import select
+from peer.rows import Holdings, Task
 from peer.simulation import measures
 from peer.simulation.memory import check_memory
 from peer.simulation.network import Network

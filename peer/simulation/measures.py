@@ -3,10 +3,10 @@
 import numpy as np
 
 from peer.gossip import Nodes
-from peer.learners import Batch, Holdings, Learner, Masks, Models, Rows, Shape
-from peer.learners.base import lengths, select
-from peer.learners.pegasos import Pegasos
-from peer.learners.rows import Array
+from peer.models import Batch, Learner, Masks, Models
+from peer.models.base import lengths, select
+from peer.models.pegasos import Pegasos
+from peer.rows import Array, Holdings, Rows, Shape
 
 CENTRAL_RUNS = 10
 

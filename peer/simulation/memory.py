@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from peer.errors import InputError
-from peer.learners import Learner
+from peer.models import Learner
 from peer.simulation.scenario import Scenario
 
 # A view, the partners drawn ahead and lost, the census's counters and the network's own.

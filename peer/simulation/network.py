@@ -7,7 +7,7 @@ import numpy as np
 
 from peer.data.files import keep_freed_memory
 from peer.gossip import Nodes
-from peer.learners.rows import Array
+from peer.rows import Array
 from peer.simulation.scenario import Scenario
 from sampler.messages import Ids, Messages
 

@@ -10,7 +10,8 @@ import numpy as np
 from peer.data import Config
 from peer.data.arrays import Chunk, as_arrays, columns_of, distinct, encode, schema_of
 from peer.errors import InputError
-from peer.learners import Rows, Task, learner_class
+from peer.models import learner_class
+from peer.rows import Rows, Task
 from peer.stream.settings import Settings
 from peer.stream.shares import own_share
 from peer.stream.team import Team, team_of

@@ -7,8 +7,8 @@ elsewhere. Pegasos is that same step with α = 1/t and C = 1/λ.
 import numpy as np
 
 from peer.errors import InputError
-from peer.learners import Models
-from peer.learners.rows import Array
+from peer.models import Models
+from peer.rows import Array
 from peer.stream.jit import inline, kernel
 from peer.stream.method import Method, Start, arrays_of
 from peer.stream.windows import Windows

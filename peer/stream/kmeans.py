@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from peer.errors import InputError
-from peer.learners import Models
-from peer.learners.rows import Array, Rows, spans
+from peer.models import Models
+from peer.rows import Array, Rows, spans
 from peer.stream import kmeans_kernels as kernels
 from peer.stream.method import Method, Start, arrays_of, origin_of
 from peer.stream.team import Team

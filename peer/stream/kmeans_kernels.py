@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from peer.learners.rows import Array
+from peer.rows import Array
 from peer.stream.jit import inline, kernel
 
 # So many rows are measured together, while a stretch of the means is in the nearest cache.

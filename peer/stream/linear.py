@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from peer.learners import Models
-from peer.learners.rows import Array, Rows
+from peer.models import Models
+from peer.rows import Array, Rows
 from peer.stream import linear_kernels as kernels
 from peer.stream.method import Method, Start, arrays_of, origin_of
 from peer.stream.sample import Sample

@@ -3,8 +3,8 @@
 import math
 from typing import NamedTuple
 
-from peer.learners.rows import Array
-from peer.learners.scaling import CLIP
+from peer.models.scaling import CLIP
+from peer.rows import Array
 from peer.stream.jit import inline, kernel
 
 HINGE, LOGISTIC, SQUARED = range(3)

@@ -5,8 +5,8 @@ from typing import Protocol
 
 import numpy as np
 
-from peer.learners import Models
-from peer.learners.rows import Array, Rows, Shape
+from peer.models import Models
+from peer.rows import Array, Rows, Shape
 from peer.stream.team import Team
 from peer.stream.windows import Windows
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peer.learners.rows import Array, Rows
+from peer.rows import Array, Rows
 from peer.stream.team import Team
 
 

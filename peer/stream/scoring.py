@@ -6,8 +6,8 @@ from itertools import chain
 from peer.data import Config, read_chunks
 from peer.data.files import name_of
 from peer.errors import InputError
-from peer.learners import Task
 from peer.model import Model
+from peer.rows import Task
 
 # Scoring makes a number for each row and cluster or class. So many at a time fit the cache.
 SCORES_AT_ONCE = 1 << 18

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 from peer.errors import InputError
-from peer.learners import LEARNERS
-from peer.learners.pegasos import LAMBDA
+from peer.models import LEARNERS
+from peer.models.pegasos import LAMBDA
 from peer.stream.method import Method, Start
 from peer.stream.windows import Window
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from peer.data import Config, Feed, read_chunks
 from peer.data.files import is_file
 from peer.errors import InputError
-from peer.learners.rows import Rows
+from peer.rows import Rows
 from peer.stream.team import Team
 
 Share = Callable[[bool], Rows | None]

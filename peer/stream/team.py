@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from peer.errors import InputError, RunError
-from peer.learners.rows import Array
+from peer.rows import Array
 
 if TYPE_CHECKING:
     from mpi4py import MPI

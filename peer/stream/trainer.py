@@ -9,9 +9,9 @@ import numpy as np
 
 from peer.data import Config
 from peer.errors import InputError
-from peer.learners import Models
-from peer.learners.rows import Rows
 from peer.model import Model
+from peer.models import Models
+from peer.rows import Rows
 from peer.stream.method import Start
 from peer.stream.settings import Settings
 from peer.stream.shares import Share

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from peer.errors import InputError
-from peer.learners.rows import Array, Rows
+from peer.rows import Array, Rows
 
 # A window is held in memory whole. A million rows of 100 numbers take 800 MB.
 MAX_LENGTH = 1_000_000

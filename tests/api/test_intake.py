@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peer.daemon.intake import Intake
-from peer.learners import Rows
-from peer.learners.batch import MAX_BATCH_ROWS
+from peer.models.batch import MAX_BATCH_ROWS
+from peer.rows import Rows
 from peer.stream.windows import Window
 
 steps = st.lists(st.sampled_from(["offer", "visit"]) | st.integers(1, 900), max_size=20)

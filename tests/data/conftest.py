@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from peer.data import Source, open_feed
-from peer.learners import Rows
+from peer.rows import Rows
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from sklearn.datasets import load_iris
 from peer.cli import gossiplearn
 from peer.data import Config, Source, deal, load, open_feed, read_rows, write_cluster
 from peer.errors import InputError
-from peer.learners import Rows
+from peer.rows import Rows
 
 MIXED = "id,age,member,joined,city,note,label\n" + "".join(
     f"{i},{i * 3 if i % 5 else ''},{i % 3 == 0},{i + 1}/1/2024,{'AB?'[i % 3]},"

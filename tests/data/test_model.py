@@ -12,8 +12,9 @@ from scipy.sparse import csr_matrix
 from peer.cli import gossiplearn
 from peer.data import Column, Config, Kind, Schema
 from peer.errors import InputError
-from peer.learners import LEARNERS, Task
 from peer.model import Model, load_model
+from peer.models import LEARNERS
+from peer.rows import Task
 
 STORED = Path(__file__).parent / "model-v1.json"
 X = [[30, "WIN a prize"], [30, "see you"], [80, ""]]

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from peer.data import Column, Config, Kind, Schema, load
 from peer.data.privacy import one_bit, piecewise, privatise, share_budget, with_bounds
 from peer.errors import InputError
-from peer.learners import Rows, Task
+from peer.rows import Rows, Task
 
 DRAWS = 200_000
 AGE = Column("age", bounds=(0, 100))

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from peer.learners import bfloat
+from peer.models import bfloat
 from peer.simulation.network import Network
 from sampler.messages import Messages
 from tests.networks import blobs, loss, network_of, run

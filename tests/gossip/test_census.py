@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from peer.gossip import tally
 from peer.gossip.census import CROWD, PATIENCE
-from peer.learners import Shape
+from peer.rows import Shape
 from peer.simulation.network import Network
 from tests.networks import blobs, network_of, run
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from peer.learners import Rows, Shape
+from peer.rows import Rows, Shape
 from tests.networks import Tapped, blobs, documents, network_of, run
 
 NODES, COLUMNS = 16, 8

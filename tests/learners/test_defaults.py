@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer.learners import Holdings, Rows, Shape, bfloat
-from peer.learners.base import MAX_AGE
+from peer.models import bfloat
+from peer.models.base import MAX_AGE
+from peer.rows import Holdings, Rows, Shape
 from tests.networks import blobs, central_error, documents, loss, network_of, run
 
 TRAIN, TEST = blobs(600), blobs(3000, seed=1)

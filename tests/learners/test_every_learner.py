@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 from peer.errors import InputError
-from peer.learners import LEARNERS, Rows, Shape, Task, learner_class
+from peer.models import LEARNERS, learner_class
+from peer.rows import Rows, Shape, Task
 from tests.networks import blobs, documents, loss, network_of, run
 
 PAGE = Path(__file__).parents[2] / "docs" / "own-learner.md"

@@ -11,8 +11,9 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 
 from peer.errors import InputError
-from peer.learners import Holdings, Rows, Shape, Sparse, bfloat, camouflage, make_learner, ward
-from peer.learners.slots import PLACE, SHARE
+from peer.models import bfloat, camouflage, make_learner, ward
+from peer.models.slots import PLACE, SHARE
+from peer.rows import Holdings, Rows, Shape, Sparse
 from peer.simulation.network import Network
 from tests.networks import Tapped, network_of, run
 

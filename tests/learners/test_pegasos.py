@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from peer.learners import Batch, Holdings, Masks, Rows, Shape, Sparse, make_learner
+from peer.models import Batch, Masks, make_learner
+from peer.rows import Holdings, Rows, Shape, Sparse
 
 RNG = np.random.default_rng(0)
 

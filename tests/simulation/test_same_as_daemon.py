@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from peer.gossip import Nodes
-from peer.learners import Holdings, Masks
+from peer.models import Masks
+from peer.rows import Holdings
 from sampler.addresses import Address
 from sampler.directory import NODE_BITS, Directory
 from sampler.messages import Messages

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peer.errors import InputError
-from peer.learners.rows import Rows
+from peer.rows import Rows
 from peer.stream.windows import MAX_LENGTH, Window
 
 

@@ -6,8 +6,7 @@ from typing import Any
 from peer.daemon.api.limits import MAX_BATCH_ROWS
 from peer.data import Schema
 from peer.data.columns import Kind
-from peer.learners import Task
-from peer.learners.rows import MAX_MAGNITUDE
+from peer.rows import MAX_MAGNITUDE, Task
 
 Json = dict[str, Any]
 

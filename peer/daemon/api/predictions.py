@@ -19,8 +19,8 @@ from peer.daemon.api.limits import (
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
 from peer.errors import InputError
-from peer.learners import Rows
 from peer.model import Model
+from peer.rows import Rows
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node

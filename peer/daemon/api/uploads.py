@@ -18,7 +18,7 @@ from peer.daemon.api.replies import Failure
 from peer.daemon.samples import Overloaded
 from peer.data import Schema, parse_rows
 from peer.errors import InputError, RunError
-from peer.learners import Rows
+from peer.rows import Rows
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node

@@ -11,7 +11,7 @@ from peer.data.schema import Schema
 from peer.data.table import Table
 from peer.data.values import show
 from peer.errors import InputError
-from peer.learners import Task
+from peer.rows import Task
 
 
 class Format(ABC):

@@ -14,7 +14,7 @@ import polars as pl
 from peer.data.formats.layout import Layout
 from peer.data.table import Cells, Coded, distinct
 from peer.data.values import is_gap
-from peer.learners.rows import Array
+from peer.rows import Array
 
 _BUCKETS = 1 << 16
 _TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}

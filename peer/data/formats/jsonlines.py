@@ -13,8 +13,7 @@ from peer.data.formats.base import Format
 from peer.data.schema import Schema
 from peer.data.table import CellError, Place, Table
 from peer.errors import InputError
-from peer.learners import Task
-from peer.learners.rows import Rows
+from peer.rows import Rows, Task
 
 _SHAPE = 'a row is one object on one line, such as {"x": [5.1, 3.5], "y": "setosa"}'
 

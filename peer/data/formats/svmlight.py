@@ -13,7 +13,7 @@ from peer.data.schema import Schema
 from peer.data.table import Coded, Place, Table
 from peer.data.values import show
 from peer.errors import InputError
-from peer.learners.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
+from peer.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
 
 _NOT_DATA = re.compile(rb"#.*|qid:\S*")
 _PAIR = re.compile(rb"\d+:[-+.\deE]+")

@@ -10,12 +10,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from peer.learners import bfloat, headcount, scaling, scarcity
-from peer.learners.base import MAX_AGE, Learner, Models, Task, lengths, move, per_model, share_of
-from peer.learners.batch import Batch, linear_scores
-from peer.learners.cover import NARROW, Cover
-from peer.learners.masks import Masks
-from peer.learners.rows import Array, Rows, Shape
+from peer.models import bfloat, headcount, scaling, scarcity
+from peer.models.base import MAX_AGE, Learner, Models, lengths, move, per_model, share_of
+from peer.models.batch import Batch, linear_scores
+from peer.models.cover import NARROW, Cover
+from peer.models.masks import Masks
+from peer.rows import Array, Rows, Shape, Task
 
 # Pairs are for the dense block with the bias, and for the sparse block.
 # The first step size, of which the dense one is divided by √(columns + 9). With one row a node,

@@ -1,15 +1,14 @@
 """The protocol that every learner implements, and what all of them share."""
 
 from abc import ABC, abstractmethod
-from enum import Enum
 from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
 
-from peer.learners.batch import Batch
-from peer.learners.masks import Masks
-from peer.learners.rows import Array, Rows, Shape
+from peer.models.batch import Batch
+from peer.models.masks import Masks
+from peer.rows import Array, Rows, Shape, Task
 
 MAX_AGE = 1e6
 """Ages of the default learners stop here, which a float32 can still count to."""
@@ -19,14 +18,6 @@ Models = dict[str, Array]
 
 Answer = dict[str, Array]
 """Predictions: the first axis of every array picks the row."""
-
-
-class Task(Enum):
-    """What a learner predicts. The value names its loss."""
-
-    CLASSIFY = "error"
-    REGRESS = "rmse"
-    CLUSTER = "inertia"
 
 
 _NEW_AXES = [(..., *[None] * (axes - 1)) for axes in range(8)]

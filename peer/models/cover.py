@@ -7,11 +7,11 @@ every message alike, and no difference or mean of messages gets behind that.
 
 import numpy as np
 
-from peer.learners import scaling
-from peer.learners.base import Models
-from peer.learners.batch import Batch
-from peer.learners.masks import Masks
-from peer.learners.rows import Array, Shape
+from peer.models import scaling
+from peer.models.base import Models
+from peer.models.batch import Batch
+from peer.models.masks import Masks
+from peer.rows import Array, Shape
 
 # The mask's standard deviation, in scales of a column. From √3 on, the masked row points further
 # from the true one than a scale, however it is stretched to a row's length. More slows learning.

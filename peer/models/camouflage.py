@@ -7,10 +7,10 @@ changes with time, so a receiver cannot average them out.
 
 import numpy as np
 
-from peer.learners.base import Models, per_model
-from peer.learners.masks import Masks
-from peer.learners.rows import Array
-from peer.learners.slots import COST, SHARE, overall
+from peer.models.base import Models, per_model
+from peer.models.masks import Masks
+from peer.models.slots import COST, SHARE, overall
+from peer.rows import Array
 
 # A row is one of DECOYS + 1 candidates. The noise that the network must average grows in step.
 DECOYS = 3

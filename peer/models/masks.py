@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from peer.learners.rows import Array
+from peer.rows import Array
 
 _START_BITS = 17
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from peer.learners.rows import Array, Holdings, Rows, bounds_of, spans
+from peer.rows import Array, Holdings, Rows, bounds_of, spans
 
 # A node with more rows trains each passing model on a random draw of this many, so that the cost
 # of a message is bounded. Fewer makes the steps of such nodes noisier.

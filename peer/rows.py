@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,14 @@ Array = NDArray[Any]
 
 # Larger numbers are refused on entry: their squares must stay finite in every sum.
 MAX_MAGNITUDE = 1e30
+
+
+class Task(Enum):
+    """What a learner predicts. The value names its loss."""
+
+    CLASSIFY = "error"
+    REGRESS = "rmse"
+    CLUSTER = "inertia"
 
 
 def spans(starts: Array, lengths: Array) -> Array:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from peer.learners.base import Answer, Models, Task
-from peer.learners.linear import Linear
-from peer.learners.rows import Array, Rows
-from peer.learners.scaling import CLIP
+from peer.models.base import Answer, Models
+from peer.models.linear import Linear
+from peer.models.scaling import CLIP
+from peer.rows import Array, Rows, Task
 
 
 class Svm(Linear):

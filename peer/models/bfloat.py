@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peer.learners.rows import Array
+from peer.rows import Array
 
 
 def narrow(array: Array) -> Array:

@@ -7,8 +7,8 @@ come to outnumber the weights.
 
 import numpy as np
 
-from peer.learners.base import Models
-from peer.learners.rows import Array
+from peer.models.base import Models
+from peer.rows import Array
 
 # Masks pile up where no row pulls them back: the penalty for that is SPARE (weights / rows)², less
 # where a node's rows hide each other. That for chance is CHANCE / (outputs × rows)².

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from peer.learners.base import Models
-from peer.learners.batch import Batch
-from peer.learners.masks import Masks
-from peer.learners.rows import MAX_MAGNITUDE, Array
+from peer.models.base import Models
+from peer.models.batch import Batch
+from peer.models.masks import Masks
+from peer.rows import MAX_MAGNITUDE, Array
 
 CLIP = 5.0
 """Standardised values are cut off here, which also tames heavy tails."""

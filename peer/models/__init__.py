@@ -3,26 +3,21 @@
 from importlib import import_module
 
 from peer.errors import InputError
-from peer.learners.base import Answer, Learner, Models, Task
-from peer.learners.batch import Batch
-from peer.learners.kmeans import KMeans
-from peer.learners.losses import Logistic, Regression, Svm
-from peer.learners.masks import Masks
-from peer.learners.pegasos import Pegasos
-from peer.learners.rows import Holdings, Rows, Shape, Sparse
+from peer.models.base import Answer, Learner, Models
+from peer.models.batch import Batch
+from peer.models.kmeans import KMeans
+from peer.models.losses import Logistic, Regression, Svm
+from peer.models.masks import Masks
+from peer.models.pegasos import Pegasos
+from peer.rows import Shape
 
 __all__ = [
     "LEARNERS",
     "Answer",
     "Batch",
-    "Holdings",
     "Learner",
     "Masks",
     "Models",
-    "Rows",
-    "Shape",
-    "Sparse",
-    "Task",
     "learner_class",
     "make_learner",
 ]

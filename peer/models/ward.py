@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from peer.learners.rows import Array
+from peer.rows import Array
 
 # Rounds of Lloyd's algorithm after the joining. More change next to nothing.
 _ROUNDS = 2

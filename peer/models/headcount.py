@@ -6,8 +6,8 @@ in the network is then exponential too, with all rows as its rate, and a minimum
 
 import numpy as np
 
-from peer.learners.base import Models
-from peer.learners.rows import Array
+from peer.models.base import Models
+from peer.rows import Array
 
 LOTS = 8  # The estimate is off by about 1 / √(LOTS − 2), which a penalty can bear.
 _NONE_YET = 1.0

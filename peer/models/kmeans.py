@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from peer.errors import InputError
-from peer.learners import bfloat, camouflage, slots, ward
-from peer.learners.base import MAX_AGE, Answer, Learner, Models, Task, flat, move, per_model
-from peer.learners.batch import Batch, linear_scores
-from peer.learners.masks import Masks
-from peer.learners.rows import MAX_MAGNITUDE, Array, Rows, Shape
-from peer.learners.slots import COST, PLACE, SHARE
+from peer.models import bfloat, camouflage, slots, ward
+from peer.models.base import MAX_AGE, Answer, Learner, Models, flat, move, per_model
+from peer.models.batch import Batch, linear_scores
+from peer.models.masks import Masks
+from peer.models.slots import COST, PLACE, SHARE
+from peer.rows import MAX_MAGNITUDE, Array, Rows, Shape, Task
 
 # Besides k slots there are 2k spare ones, within these bounds. Publishing costs slots² for each.
 LEAST_SPARE, MOST_SPARE = 12, 64

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from peer.learners.base import Learner, Models, lengths, per_model
-from peer.learners.batch import Batch, linear_scores
-from peer.learners.masks import Masks
-from peer.learners.rows import Array, Rows
+from peer.models.base import Learner, Models, lengths, per_model
+from peer.models.batch import Batch, linear_scores
+from peer.models.masks import Masks
+from peer.rows import Array, Rows
 
 LAMBDA = 1e-4
 

@@ -11,10 +11,10 @@ from functools import cache
 
 import numpy as np
 
-from peer.learners.base import Models
-from peer.learners.batch import Batch
-from peer.learners.rows import Array
-from peer.learners.scaling import WILD
+from peer.models.base import Models
+from peer.models.batch import Batch
+from peer.models.scaling import WILD
+from peer.rows import Array
 
 PLACE, SHARE, COST = slice(-2), -2, -1
 
