@@ -21,6 +21,7 @@ from peer.rows import MAX_MAGNITUDE, Shape, Task
 
 VERSION = 1
 DEFAULT_HASH_WIDTH = 4096
+DEFAULT_MIN_BATCH, MAX_MIN_BATCH = 8, 1000
 MAX_HASH_WIDTH = 1 << 20
 MAX_CLUSTERS = 100_000
 MAX_WEIGHTS = 1 << 24  # Of one model: 64 MB as 32-bit floats, and it travels every period.
@@ -32,6 +33,7 @@ _COMMENTS = {
     "learner": "svm, logistic, regression, kmeans or pegasos.",
     "k": "The number of clusters to find.",
     "merge": 'What a node does with its model when another arrives: "average" or "none".',
+    "min_batch": "The fewest rows of others in any sum that a member sees.",
     "classes": "Every label that a row may have, spelt as predictions will spell it.",
     "hash_width": "Categories, words and sparse indices share this many weights.",
     "absent_is_zero": "As in svmlight, a column that a row leaves out is 0, not a gap.",
@@ -52,6 +54,7 @@ class Config:
     k: int | None = None
     merge: str | None = None
     generation: int = 0
+    min_batch: int = DEFAULT_MIN_BATCH
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= 64 or not self.name.isprintable():
@@ -60,6 +63,8 @@ class Config:
             raise InputError(f'merge must be "none" or "average", not {show(self.merge)}')
         if not 0 <= self.generation < 2**31:
             raise InputError("generation must be from 0 to 2147483647")
+        if not 1 <= self.min_batch <= MAX_MIN_BATCH:
+            raise InputError(f"min_batch must be from 1 to {MAX_MIN_BATCH:,}")
         check_k(self.schema.task, self.k)
         _check_columns(self.schema)
         _check_classes(self.schema)
@@ -118,7 +123,8 @@ class Config:
             raise InputError('the cluster needs a name, such as name = "spam"')
         name, generation = _get(settings, "name", str), _get(settings, "generation", int, 0)
         k, merge = _get(settings, "k", int), _get(settings, "merge", str)
-        return Config(name, schema, learner, k, merge, generation)
+        min_batch = _get(settings, "min_batch", int, DEFAULT_MIN_BATCH)
+        return Config(name, schema, learner, k, merge, generation, min_batch)
 
     def to_dict(self) -> dict[str, Any]:
         """The keys and values that `from_dict` reads."""
@@ -129,6 +135,7 @@ class Config:
             "learner": self.learner,
             "k": self.k,
             "merge": self.merge,
+            "min_batch": self.min_batch,
             "classes": list(self.schema.classes) or None,
             "hash_width": self.schema.hash_width or None,
             "absent_is_zero": self.schema.absent_is_zero or None,
