@@ -8,12 +8,12 @@ import numpy as np
 import orjson
 
 from peer.data import Config
-from peer.data.files import read_text, write_private
 from peer.data.formats.base import has_made_up_names
-from peer.data.values import show
 from peer.errors import InputError
+from peer.files import read_text, write_private
 from peer.models import Learner, Models
 from peer.rows import Array, Rows, Task
+from peer.schema.values import show
 
 FORMAT = "gossiplearn-model"
 VERSION = 1

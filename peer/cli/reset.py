@@ -9,7 +9,7 @@ import click
 
 from peer.cli.editing import config_option, replacing
 from peer.data import Config
-from peer.data.files import read_text, write_private
+from peer.files import read_text, write_private
 
 _SETTING = re.compile(r"""^([ \t]*["']?generation["']?[ \t]*=[ \t]*)[\w+-]+""", re.MULTILINE)
 

@@ -17,8 +17,8 @@ import orjson
 
 from peer.cli.options import data_options, json_option, say
 from peer.data import Config, Feed, Source, open_feed, open_rows
-from peer.data.files import STDIN
 from peer.errors import InputError
+from peer.files import STDIN
 from peer.models import LEARNERS
 from peer.rows import Task
 from peer.stream.scoring import HeldOut

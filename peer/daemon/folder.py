@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from peer.daemon import stored
-from peer.data.files import write_private
 from peer.errors import InputError, RunError
+from peer.files import write_private
 
 _REMEDY = "Nothing was changed: mend the cause, or give --state another folder to start anew"
 

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import uvloop
 
 from peer.daemon.settings import Settings
-from peer.data.files import keep_freed_memory
+from peer.files import keep_freed_memory
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from peer.daemon.samples import DEFAULT_WINDOW
-from peer.data.files import read_text
 from peer.errors import InputError
+from peer.files import read_text
 from peer.stream.windows import Window
 from sampler.addresses import GOSSIP_PORT, Address
 from sampler.timer import MIN_PERIOD

@@ -5,17 +5,17 @@ length, in constant memory and shared among workers. Where the config is known, 
 `read_chunks` do the same jobs.
 """
 
-from peer.data.columns import Column, Kind
-from peer.data.config import Config
+from peer.config import Config
+from peer.config.keys import new_key, read_keys, write_keys
 from peer.data.dataset import Dataset, load
 from peer.data.dealing import deal
 from peer.data.feed import Feed, open_feed
 from peer.data.folder import write_cluster
 from peer.data.formats.jsonlines import parse_rows
-from peer.data.keys import new_key, read_keys, write_keys
 from peer.data.reading import Decoder, open_rows, read_chunks, read_rows
-from peer.data.schema import Schema
 from peer.data.survey import Source
+from peer.schema.columns import Column, Kind
+from peer.schema.schema import Schema
 
 __all__ = [
     "Column",

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.columns import TOO_LARGE, Column, Kind
-from peer.data.config import MAX_HASH_WIDTH
-from peer.data.labels import listing
-from peer.data.schema import Schema
-from peer.data.table import Table
+from peer.config.cluster import MAX_HASH_WIDTH
 from peer.errors import InputError
 from peer.rows import MAX_MAGNITUDE, Array, Rows, Sparse, Task
+from peer.schema.columns import TOO_LARGE, Column, Kind
+from peer.schema.labels import listing
+from peer.schema.schema import Schema
+from peer.schema.table import Table
 
 # A large array is converted in slices of so many numbers, which stay in the processor's cache.
 SLICE_NUMBERS = 1 << 17

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from peer.data.columns import HASHED, Column
-from peer.data.config import Config
+from peer.config import Config
 from peer.data.reading import open_rows, open_table
-from peer.data.schema import Schema
 from peer.data.survey import Source, Survey
-from peer.data.table import Cells, Table, occurrences
 from peer.errors import InputError
 from peer.rows import Array, Rows, Task, bounds_of, spans
+from peer.schema.columns import HASHED, Column
+from peer.schema.schema import Schema
+from peer.schema.table import Cells, Table, occurrences
 
 T = TypeVar("T")
 

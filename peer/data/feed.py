@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from peer.data.config import Config
-from peer.data.files import is_file
+from peer.config import Config
 from peer.data.reading import Decoder, open_table
 from peer.data.survey import Source, Survey
+from peer.files import is_file
 from peer.rows import Rows
 
 # The head, which is held in memory, ends at whichever of these comes first.

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import orjson
 
-from peer.data.columns import Column, Kind, entries_of
+from peer.config.keys import new_key, write_keys
 from peer.data.dataset import Dataset, Originals
 from peer.data.dealing import deal_order
-from peer.data.keys import new_key, write_keys
-from peer.data.schema import Schema
-from peer.data.table import Cells, convert
-from peer.data.values import from_days
 from peer.errors import InputError
 from peer.rows import Array, Holdings, Rows, Sparse, Task
+from peer.schema.columns import Column, Kind, entries_of
+from peer.schema.schema import Schema
+from peer.schema.table import Cells, convert
+from peer.schema.values import from_days
 
 MAX_NODE_FILES = 100_000
 

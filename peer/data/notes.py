@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from peer.data.columns import Kind
-from peer.data.labels import listing
-from peer.data.schema import Schema
 from peer.data.tally import Choice, Tally
-from peer.data.values import fold, show
 from peer.rows import Task
+from peer.schema.columns import Kind
+from peer.schema.labels import listing
+from peer.schema.schema import Schema
+from peer.schema.values import fold, show
 
 _LABEL_NAMES = ("label", "class", "target", "y", "outcome")
 _MANY_CLASSES = 20

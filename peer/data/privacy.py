@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from peer.data.columns import Column, Kind
-from peer.data.config import Config
+from peer.config import Config
 from peer.data.dataset import Dataset
-from peer.data.labels import listing
-from peer.data.schema import Schema
 from peer.errors import InputError
 from peer.rows import Array, Rows, Sparse, Task, bounds_of
+from peer.schema.columns import Column, Kind
+from peer.schema.labels import listing
+from peer.schema.schema import Schema
 
 MIN_EPSILON, MAX_EPSILON = 0.01, 1000.0
 

@@ -8,18 +8,18 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from peer.data.config import Config
-from peer.data.files import name_of, open_bytes, pieces_of
+from peer.config import Config
 from peer.data.formats.base import Format
 from peer.data.formats.delimited import Delimited, lines_of
 from peer.data.formats.jsonlines import JsonLines
 from peer.data.formats.layout import find_layout
 from peer.data.formats.svmlight import Svmlight, looks_like_svmlight
-from peer.data.schema import Schema
-from peer.data.table import Table
-from peer.data.values import show
 from peer.errors import InputError
+from peer.files import name_of, open_bytes, pieces_of
 from peer.rows import Rows, Task
+from peer.schema.schema import Schema
+from peer.schema.table import Table
+from peer.schema.values import show
 
 _HEAD_LINES = 30  # Enough to tell a header from a row, however long the lines are.
 

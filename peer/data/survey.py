@@ -7,21 +7,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from peer.data.columns import Column, Kind
-from peer.data.config import DEFAULT_HASH_WIDTH, Config, check_k
-from peer.data.files import STDIN, is_file
+from peer.config.cluster import DEFAULT_HASH_WIDTH, Config, check_k
 from peer.data.formats.base import Columnar, Format, made_up_name
 from peer.data.formats.svmlight import Svmlight, arrange_entries
-from peer.data.labels import LabelTally, listing
 from peer.data.notes import describe, doubts, other_labels
 from peer.data.reading import open_table
-from peer.data.schema import Schema
-from peer.data.table import CellError, Table
 from peer.data.tally import Choice, Tally, width_for
-from peer.data.values import fold, show
 from peer.errors import InputError
+from peer.files import STDIN, is_file
 from peer.models import learner_class
 from peer.rows import Sparse, Task
+from peer.schema.columns import Column, Kind
+from peer.schema.labels import LabelTally, listing
+from peer.schema.schema import Schema
+from peer.schema.table import CellError, Table
+from peer.schema.values import fold, show
 
 MAX_DENSE_INDEX = 500
 """svmlight with indices up to this is held as columns, which the default learner then scales."""

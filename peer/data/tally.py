@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.columns import Column, Kind
-from peer.data.hashing import UNSPACED, category_hash, mix
-from peer.data.table import Cells, distinct, occurrences
-from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, to_days, to_number
+from peer.schema.columns import Column, Kind
+from peer.schema.hashing import UNSPACED, category_hash, mix
+from peer.schema.table import Cells, distinct, occurrences
+from peer.schema.values import BOOLEANS, fold, is_date, is_gap, is_number, to_days, to_number
 
 _MOST_VALUES = 5000
 _HEAD = 1000

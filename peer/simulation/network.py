@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from peer.data.files import keep_freed_memory
+from peer.files import keep_freed_memory
 from peer.gossip import Nodes
 from peer.rows import Array
 from peer.simulation.scenario import Scenario

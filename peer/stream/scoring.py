@@ -4,8 +4,8 @@ import math
 from itertools import chain
 
 from peer.data import Config, read_chunks
-from peer.data.files import name_of
 from peer.errors import InputError
+from peer.files import name_of
 from peer.model import Model
 from peer.rows import Task
 

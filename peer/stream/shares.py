@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from peer.data import Config, Feed, read_chunks
-from peer.data.files import is_file
 from peer.errors import InputError
+from peer.files import is_file
 from peer.rows import Rows
 from peer.stream.team import Team
 

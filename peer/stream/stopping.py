@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from peer.data.files import MAX_LINE
+from peer.files import MAX_LINE
 
 # After the signal, what is already in the pipe is still read. No pipe holds more than this.
 _PIPE_BYTES = 1 << 20

@@ -7,12 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer.data import Kind, files, load, read_chunks, read_rows
+from peer import files
+from peer.data import Kind, load, read_chunks, read_rows
 from peer.data.formats.delimited import Delimited
 from peer.data.formats.layout import Layout
-from peer.data.table import distinct
-from peer.data.values import to_number
 from peer.errors import InputError
+from peer.schema.table import distinct
+from peer.schema.values import to_number
 
 CLEAN = "size,weight,kind\n1.5,1200,ant\n-2.25,30,bee\n3,4,ant\n0.5,7,bee\n"
 NUMBERS = [[1.5, 1200], [-2.25, 30], [3, 4], [0.5, 7]]

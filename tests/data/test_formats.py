@@ -9,7 +9,8 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from peer.data import Kind, files, load, parse_rows, read_chunks, read_rows
+from peer import files
+from peer.data import Kind, load, parse_rows, read_chunks, read_rows
 from peer.errors import InputError
 
 

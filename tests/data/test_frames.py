@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from peer.data.formats.frames import cells_of
-from peer.data.table import distinct
+from peer.schema.table import distinct
 
 
 @pytest.mark.parametrize("variety", [0, 1, 256, 257, 100_000])

@@ -85,7 +85,7 @@ def test_a_label_that_cannot_be_right_is_refused(read, labels, message):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_letter_case_and_spaces_make_no_new_class(read, monkeypatch, large):
-    monkeypatch.setattr("peer.data.files.Piece.large", large)
+    monkeypatch.setattr("peer.files.Piece.large", large)
 
     def of(*labels):
         return read("size,label\n" + "".join(f"1.5,{label}\n" for label in labels) * 600)

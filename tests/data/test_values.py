@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer.data.values import from_days, to_boolean, to_days, to_number, to_text
+from peer.schema.values import from_days, to_boolean, to_days, to_number, to_text
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from typing import Any
 
 from peer.daemon.api.limits import MAX_BATCH_ROWS
 from peer.data import Schema
-from peer.data.columns import Kind
 from peer.rows import MAX_MAGNITUDE, Task
+from peer.schema.columns import Kind
 
 Json = dict[str, Any]
 

@@ -8,8 +8,8 @@ import orjson
 from aiohttp import web
 
 from peer.data import Schema
-from peer.data.values import show
 from peer.errors import InputError
+from peer.schema.values import show
 
 _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 

@@ -5,13 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from peer.data.columns import Column, Kind
-from peer.data.labels import listing
-from peer.data.schema import Schema
-from peer.data.table import Table
-from peer.data.values import show
 from peer.errors import InputError
 from peer.rows import Task
+from peer.schema.columns import Column, Kind
+from peer.schema.labels import listing
+from peer.schema.schema import Schema
+from peer.schema.table import Table
+from peer.schema.values import show
 
 
 class Format(ABC):

@@ -12,12 +12,12 @@ from functools import partial
 
 import numpy as np
 
-from peer.data.files import Piece
 from peer.data.formats.base import Columnar
 from peer.data.formats.fields import records_of
 from peer.data.formats.layout import NO_SEPARATOR, Layout
-from peer.data.table import Cells, Table
 from peer.errors import InputError
+from peer.files import Piece
+from peer.schema.table import Cells, Table
 
 _SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)

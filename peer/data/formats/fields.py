@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from peer.data.files import MAX_LINE
+from peer.files import MAX_LINE
 
 Record = tuple[int, list[str]]
 """The index of a row's first line, and its fields."""

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from peer.data.formats.layout import Layout
-from peer.data.table import Cells, Coded, distinct
-from peer.data.values import is_gap
 from peer.rows import Array
+from peer.schema.table import Cells, Coded, distinct
+from peer.schema.values import is_gap
 
 _BUCKETS = 1 << 16
 _TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}

@@ -7,13 +7,13 @@ from typing import Any
 
 import orjson
 
-from peer.data.columns import MAX_COLUMNS, entries_of
-from peer.data.files import Piece
 from peer.data.formats.base import Format
-from peer.data.schema import Schema
-from peer.data.table import CellError, Place, Table
 from peer.errors import InputError
+from peer.files import Piece
 from peer.rows import Rows, Task
+from peer.schema.columns import MAX_COLUMNS, entries_of
+from peer.schema.schema import Schema
+from peer.schema.table import CellError, Place, Table
 
 _SHAPE = 'a row is one object on one line, such as {"x": [5.1, 3.5], "y": "setosa"}'
 

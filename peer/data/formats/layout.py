@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
 
-from peer.data.columns import MAX_COLUMNS, Kind
 from peer.data.formats.base import made_up_name
 from peer.data.formats.fields import Record, records_of, split
-from peer.data.labels import label_key, rough
-from peer.data.schema import Schema
-from peer.data.values import BOOLEANS, fold, is_date, is_gap, is_number, readings, tidy, to_text
 from peer.errors import InputError
+from peer.schema.columns import MAX_COLUMNS, Kind
+from peer.schema.labels import label_key, rough
+from peer.schema.schema import Schema
+from peer.schema.values import BOOLEANS, fold, is_date, is_gap, is_number, readings, tidy, to_text
 
 NO_SEPARATOR = "\x1f"
 _SEPARATORS = "\t;,|"  # A tie goes to the earlier: decimal commas come with semicolons.

@@ -9,8 +9,8 @@ import polars as pl
 
 from peer.data.formats.base import Columnar
 from peer.data.formats.frames import cells_of
-from peer.data.table import Table
 from peer.errors import InputError
+from peer.schema.table import Table
 
 _BATCH_CELLS = 1 << 20
 _FIRST_ROWS = 1000

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from peer.data.columns import MAX_INDEX, TOO_LARGE, Kind
-from peer.data.files import Piece
 from peer.data.formats.base import Format
-from peer.data.schema import Schema
-from peer.data.table import Coded, Place, Table
-from peer.data.values import show
 from peer.errors import InputError
+from peer.files import Piece
 from peer.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
+from peer.schema.columns import MAX_INDEX, TOO_LARGE, Kind
+from peer.schema.schema import Schema
+from peer.schema.table import Coded, Place, Table
+from peer.schema.values import show
 
 _NOT_DATA = re.compile(rb"#.*|qid:\S*")
 _PAIR = re.compile(rb"\d+:[-+.\deE]+")

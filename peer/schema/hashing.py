@@ -13,9 +13,9 @@ from zlib import crc32
 
 import numpy as np
 
-from peer.data.table import Cells, convert
-from peer.data.values import MISSING, fold, is_gap, to_text
 from peer.rows import Array, Sparse, bounds_of, spans
+from peer.schema.table import Cells, convert
+from peer.schema.values import MISSING, fold, is_gap, to_text
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Chinese characters: scripts that put no spaces between words."""

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.table import CellError, Cells, convert, convert_to_array
-from peer.data.values import to_boolean, to_days, to_number
 from peer.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
+from peer.schema.table import CellError, Cells, convert, convert_to_array
+from peer.schema.values import to_boolean, to_days, to_number
 
 MAX_COLUMNS = 20_000
 MAX_INDEX = 2**32 - 1

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.table import Cells, convert, distinct, occurrences
-from peer.data.values import BOOLEANS, MISSING, is_gap, readings, show, to_text
+from peer.schema.table import Cells, convert, distinct, occurrences
+from peer.schema.values import BOOLEANS, MISSING, is_gap, readings, show, to_text
 
 Label = str | int | float | bool
 

@@ -3,21 +3,23 @@
 import hashlib
 import math
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from peer.data.columns import HASHED, MAX_COLUMNS, Column, Kind
-from peer.data.files import read_text
-from peer.data.labels import MAX_CLASSES, Label, label_key, listing
-from peer.data.schema import Schema
-from peer.data.values import fold, from_days, show, to_days
+from peer.config import toml
+from peer.config.columns import column_settings, read_column
 from peer.errors import InputError
+from peer.files import read_text
 from peer.models import Learner, learner_class, make_learner
-from peer.rows import MAX_MAGNITUDE, Shape, Task
+from peer.rows import Shape, Task
+from peer.schema.columns import HASHED, MAX_COLUMNS, Kind
+from peer.schema.labels import MAX_CLASSES, Label, label_key, listing
+from peer.schema.schema import Schema
+from peer.schema.values import fold, show
 
 VERSION = 1
 DEFAULT_HASH_WIDTH = 4096
@@ -26,14 +28,11 @@ MAX_HASH_WIDTH = 1 << 20
 MAX_CLUSTERS = 100_000
 MAX_WEIGHTS = 1 << 24  # Of one model: 64 MB as 32-bit floats, and it travels every period.
 
-_COMMENTS = {
+_HEAD_COMMENTS = {
     "version": "Of this file's format.",
     "name": "Nodes refuse messages from a cluster with another name.",
-    "generation": "Nodes start learning afresh when it rises: see `gossiplearn reset`.",
-    "learner": "svm, logistic, regression, kmeans or pegasos.",
-    "k": "The number of clusters to find.",
-    "merge": 'What a node does with its model when another arrives: "average" or "none".',
-    "min_batch": "The fewest rows of others in any sum that a member sees.",
+}
+_SCHEMA_COMMENTS = {
     "classes": "Every label that a row may have, spelt as predictions will spell it.",
     "hash_width": "Categories, words and sparse indices share this many weights.",
     "absent_is_zero": "As in svmlight, a column that a row leaves out is 0, not a gap.",
@@ -44,17 +43,35 @@ _COLUMNS_COMMENT = """\
 #   age = { kind = "number", bounds = [0, 100] }"""
 
 
+def setting(default: Any, *types: type, comment: str, fingerprint: bool = False) -> Any:
+    """A field of `Config` that is also a top-level key of cluster.toml, with one of these types.
+
+    With `fingerprint`, nodes that differ in it refuse each other. Its default is left out of the
+    fingerprint, so that a new setting does not change what older files mean. None is not written.
+    """
+    metadata = {"types": types, "comment": comment, "fingerprint": fingerprint}
+    return field(default=default, metadata=metadata)
+
+
 @dataclass(frozen=True)
 class Config:
     """A cluster's settings. Building one checks them."""
 
     name: str
     schema: Schema
-    learner: str = "svm"
-    k: int | None = None
-    merge: str | None = None
-    generation: int = 0
-    min_batch: int = DEFAULT_MIN_BATCH
+    learner: str = setting("svm", str, comment="svm, logistic, regression, kmeans or pegasos.")
+    k: int | None = setting(None, int, comment="The number of clusters to find.")
+    merge: str | None = setting(
+        None,
+        str,
+        comment='What a node does with its model when another arrives: "average" or "none".',
+    )
+    generation: int = setting(
+        0, int, comment="Nodes start learning afresh when it rises: see `gossiplearn reset`."
+    )
+    min_batch: int = setting(
+        DEFAULT_MIN_BATCH, int, comment="The fewest rows of others in any sum that a member sees."
+    )
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= 64 or not self.name.isprintable():
@@ -89,7 +106,12 @@ class Config:
         features = [(fold(column.name), column.kind) for column in schema.features]
         classes = [label_key(label) for label in schema.classes]
         meaning = [VERSION, features, classes, schema.hash_width, self.learner, self.k, self.merge]
-        return hashlib.sha256(orjson.dumps(meaning)).digest()[:16]
+        meaning += sorted(
+            (name, getattr(self, name))
+            for name, about in _SETTINGS.items()
+            if about.metadata["fingerprint"] and getattr(self, name) != about.default
+        )
+        return hashlib.sha256(orjson.dumps(meaning, option=orjson.OPT_SORT_KEYS)).digest()[:16]
 
     @staticmethod
     def load(path: str | Path) -> "Config":
@@ -105,43 +127,44 @@ class Config:
     @staticmethod
     def from_dict(settings: dict[str, Any]) -> "Config":
         """The config with these keys and values, as cluster.toml has them."""
-        version = _get(settings, "version", int, VERSION)
+        version = toml.get(settings, "version", int, default=VERSION)
         if version != VERSION:
             raise InputError(f"version {version} is not {VERSION}, which this gossiplearn reads")
-        _check_keys(settings, [*_COMMENTS, "columns"])
-        learner = _get(settings, "learner", str, "svm")
-        columns = tuple(_column(*item) for item in _get(settings, "columns", dict, {}).items())
+        toml.check_keys(settings, [*_COMMENTS, "columns"])
+        chosen = {
+            name: toml.get(settings, name, *about.metadata["types"], default=about.default)
+            for name, about in _SETTINGS.items()
+        }
+        listed = toml.get(settings, "columns", dict, default={})
+        columns = tuple(read_column(name, value, _COMMENTS) for name, value in listed.items())
         hashed = any(column.kind in HASHED for column in columns)
         schema = Schema(
             columns,
-            learner_class(learner).task,
-            tuple(_get(settings, "classes", list, [])),
-            _get(settings, "hash_width", int, DEFAULT_HASH_WIDTH) if hashed else 0,
-            _get(settings, "absent_is_zero", bool, False),
+            learner_class(chosen["learner"]).task,
+            toml.get(settings, "classes", list, default=()),
+            toml.get(settings, "hash_width", int, default=DEFAULT_HASH_WIDTH) if hashed else 0,
+            toml.get(settings, "absent_is_zero", bool, default=False),
         )
         if "name" not in settings:
             raise InputError('the cluster needs a name, such as name = "spam"')
-        name, generation = _get(settings, "name", str), _get(settings, "generation", int, 0)
-        k, merge = _get(settings, "k", int), _get(settings, "merge", str)
-        min_batch = _get(settings, "min_batch", int, DEFAULT_MIN_BATCH)
-        return Config(name, schema, learner, k, merge, generation, min_batch)
+        return Config(toml.get(settings, "name", str), schema, **chosen)
 
     def to_dict(self) -> dict[str, Any]:
         """The keys and values that `from_dict` reads."""
         settings = {
             "version": VERSION,
             "name": self.name,
-            "generation": self.generation,
-            "learner": self.learner,
-            "k": self.k,
-            "merge": self.merge,
-            "min_batch": self.min_batch,
-            "classes": list(self.schema.classes) or None,
+            **{name: getattr(self, name) for name in _SETTINGS},
+            "classes": self.schema.classes or None,
             "hash_width": self.schema.hash_width or None,
             "absent_is_zero": self.schema.absent_is_zero or None,
-            "columns": {column.name: _column_settings(column) for column in self.schema.columns},
+            "columns": {column.name: column_settings(column) for column in self.schema.columns},
         }
-        return {key: value for key, value in settings.items() if value is not None}
+        return {
+            key: list(value) if isinstance(value, tuple) else value
+            for key, value in settings.items()
+            if value is not None
+        }
 
     def dumps(self) -> str:
         """The text of a commented cluster.toml."""
@@ -149,10 +172,18 @@ class Config:
         columns = settings.pop("columns")
         lines = ["# Every node of the cluster needs a copy of this file and of cluster.key.", ""]
         for key, value in settings.items():
-            lines += [f"# {_COMMENTS[key]}", f"{key} = {_toml(value)}", ""]
+            lines += [f"# {_COMMENTS[key]}", f"{key} = {toml.dumps(value)}", ""]
         lines += [_COLUMNS_COMMENT, "[columns]"]
-        lines += [f"{_toml(name)} = {_toml(value)}" for name, value in columns.items()]
+        lines += [f"{toml.dumps(name)} = {toml.dumps(value)}" for name, value in columns.items()]
         return "\n".join(lines) + "\n"
+
+
+_SETTINGS = {about.name: about for about in fields(Config) if about.metadata}
+_COMMENTS = (
+    _HEAD_COMMENTS
+    | {name: about.metadata["comment"] for name, about in _SETTINGS.items()}
+    | _SCHEMA_COMMENTS
+)
 
 
 def check_k(task: Task, k: int | None) -> None:
@@ -197,64 +228,3 @@ def _check_classes(schema: Schema) -> None:
             "classes lists a label twice, if letter case and spaces are set aside: "
             f"{listing(classes)}"
         )
-
-
-def _get(settings: dict[str, Any], key: str, kind: type, default: Any = None) -> Any:
-    if key in settings and type(settings[key]) is not kind:
-        names = {int: "a whole number", str: "text in quotes", bool: "true or false"}
-        wanted = names.get(kind, "a list" if kind is list else "a table")
-        raise InputError(f"{key} must be {wanted}, not {show(settings[key])}")
-    return settings.get(key, default)
-
-
-def _check_keys(settings: dict[str, Any], known: list[str]) -> None:
-    if unknown := [key for key in settings if key not in known]:
-        raise InputError(f"{show(unknown[0])} is no setting: there are {', '.join(known)}")
-
-
-def _column(name: str, value: Any) -> Column:
-    settings = value if isinstance(value, dict) else {"kind": value}
-    try:
-        _check_keys(settings, ["kind", "bounds", "day_first", "zero_based"])
-        kind = settings.get("kind", Kind.NUMBER)
-        if kind not in list(Kind):
-            where = ". Settings go above [columns]" if name in _COMMENTS else ""
-            raise InputError(f"{show(kind)} is no kind: there are {', '.join(Kind)}{where}")
-        bounds = _get(settings, "bounds", list)
-        bounds = None if bounds is None else _bounds(bounds, Kind(kind))
-        zero_based = _get(settings, "zero_based", bool, False)
-        return Column(name, Kind(kind), _get(settings, "day_first", bool), bounds, zero_based)
-    except InputError as error:
-        raise InputError(f"column {show(name)}: {error}") from None
-
-
-def _bounds(values: list[Any], kind: Kind) -> tuple[float, float]:
-    try:
-        low, high = (to_days(value) if kind is Kind.DATE else float(value) for value in values)
-    except (ValueError, TypeError, OverflowError):
-        low = high = math.nan
-    if not -MAX_MAGNITUDE <= low <= high <= MAX_MAGNITUDE:
-        raise InputError(f"bounds must be [lowest, highest], not {show(values)}")
-    return low, high
-
-
-def _column_settings(column: Column) -> str | dict[str, Any]:
-    settings: dict[str, Any] = {"kind": column.kind.value}
-    if column.day_first is not None:
-        settings["day_first"] = column.day_first
-    if column.zero_based:
-        settings["zero_based"] = True
-    if column.bounds:
-        settings["bounds"] = list(
-            map(from_days if column.kind is Kind.DATE else float, column.bounds)
-        )
-    return settings if len(settings) > 1 else column.kind.value
-
-
-def _toml(value: Any) -> str:
-    """JSON's strings, numbers and booleans are TOML's too, once DEL is escaped."""
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return orjson.dumps(value).decode().replace("\x7f", "\\u007f")

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from peer.data import hashing
-from peer.data.columns import DENSE, HASHED, Column, Kind, entries_of, in_range
-from peer.data.labels import Label, label_key, listing, unknown_label
-from peer.data.table import CellError, Cells, Place, Table, convert_to_array
-from peer.data.values import fold, show
 from peer.errors import InputError
 from peer.rows import Array, Rows, Sparse, Task
+from peer.schema import hashing
+from peer.schema.columns import DENSE, HASHED, Column, Kind, entries_of, in_range
+from peer.schema.labels import Label, label_key, listing, unknown_label
+from peer.schema.table import CellError, Cells, Place, Table, convert_to_array
+from peer.schema.values import fold, show
 
 
 def _row_number(row: int) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from peer.data.values import show
 from peer.errors import InputError
 from peer.rows import Array, Sparse
+from peer.schema.values import show
 
 
 class Coded:

@@ -5,8 +5,8 @@ import secrets
 from collections.abc import Sequence
 from pathlib import Path
 
-from peer.data.files import read_text, write_private
 from peer.errors import InputError
+from peer.files import read_text, write_private
 
 KEY_BYTES = 32
 
