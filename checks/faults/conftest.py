@@ -1,6 +1,3 @@
-import ctypes
-import os
-import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -9,7 +6,6 @@ from benchmarks.processes import Fleet
 from peer.data import load
 
 PERIOD = 0.1
-CLONE_NEWNET = 0x40000000
 
 
 @pytest.fixture
@@ -24,17 +20,3 @@ def make_fleet(tmp_path):
         yield make_fleet
     for log in tmp_path.glob("*.log"):
         assert "Traceback" not in log.read_text()
-
-
-@pytest.fixture
-def own_network():
-    """Moves the check, and what it starts, into a new network namespace with only a loopback."""
-    libc = ctypes.CDLL(None, use_errno=True)
-    home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-    assert libc.unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
-    try:
-        subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
-        yield
-    finally:
-        assert libc.setns(home, CLONE_NEWNET) == 0
-        os.close(home)

@@ -5,28 +5,25 @@ import gc
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, replace
-from functools import partial
-from pathlib import Path
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import click
 import orjson
 
-from peer.cli.options import data_options, json_option, say
-from peer.data import Config, Feed, Source, open_feed, open_rows
+from peer.cli.options import data_options, json_option
+from peer.data import Config, Source
 from peer.errors import InputError
-from peer.files import STDIN
 from peer.models import LEARNERS
 from peer.rows import Task
+from peer.stream.engines import local
+from peer.stream.job import SAVE_SECONDS, Job
+from peer.stream.pipes import reachable
 from peer.stream.scoring import HeldOut
 from peer.stream.settings import ALPHA, COST, Settings
-from peer.stream.shares import Opener, open_share
-from peer.stream.stopping import signals_end_input
+from peer.stream.stopping import stop_on_signals
 from peer.stream.team import launched_team
-from peer.stream.trainer import StreamModel, Trainer
+from peer.stream.trainer import StreamModel
 
 # Seconds between reports of progress: on a terminal, and as lines of a log.
 REDRAW_SECONDS, LOG_SECONDS = 0.25, 5.0
@@ -60,34 +57,42 @@ REDRAW_SECONDS, LOG_SECONDS = 0.25, 5.0
 @click.option("--alpha", type=float, help=f"The exact SVM's step α.  [default: {ALPHA}]")
 @click.option("--cost", type=float, help=f"The exact SVM's C.  [default: {COST:g}]")
 @click.option("--save", metavar="FILE", help="Write the model, for `gossiplearn predict`.")
+@click.option(
+    "--checkpoint",
+    metavar="DIR",
+    help="Keep the run's state here, so that the same command goes on where it stopped.",
+)
+@click.option(
+    "--save-every",
+    type=click.FloatRange(0, 86_400),
+    default=SAVE_SECONDS,
+    metavar="SECONDS",
+    show_default=True,
+    help="How often to write the checkpoint, and the model of a pipe.",
+)
 @json_option
-def command(data: str, test: str | None, save: str | None, as_json: bool, **options: Any) -> None:
+def command(data: str, as_json: bool, **options: Any) -> None:
     """Learn from DATA, a file or - for standard input, window by window in constant memory.
 
     Under mpiexec the ranks split the stream and all-reduce the model. With {rank} in DATA, each
-    reads a file of its own. Ctrl-C ends standard input, and the model is still saved.
+    reads a file of its own. Ctrl-C ends the run, and the model so far is still saved.
 
     \b
       gossiplearn stream train.csv --test test.csv --save model.json
       mpiexec -n 4 gossiplearn stream points.csv --learner kmeans --k 1000
     """
     _collect_garbage_seldom()
-    with launched_team() as team, ExitStack() as stack:
+    data = reachable(data)
+    with stop_on_signals() as stop, launched_team() as team:
         leads = team.rank == 0
         if not leads:
-            test = save = None
-        settings, opener = team.together(lambda: _plan(**options))
-        team.together(lambda: _check_paths(data, test, save))
-        if data == STDIN:
-            stack.enter_context(signals_end_input())
-        config, notes, share = open_share(data, opener, team, stack)
-        say(notes if leads else [])
-        held_out = team.together(lambda: HeldOut(test, config) if test else None)
-        model = _train(Trainer(config, share, settings, team), save, leads)
-    if save:
-        model.save(save)
+            options |= {"test": None, "save": None}
+        job = team.together(lambda: _plan(data, **options))
+        team.together(job.check_paths)
+        with _Console(job.test, speaks=leads) as console:
+            model = local.run(job, team, stop, console)
     if leads:
-        _report(model, held_out, as_json)
+        _report(model, console.held_out, stop.asked, as_json)
 
 
 def _collect_garbage_seldom() -> None:
@@ -99,88 +104,82 @@ def _collect_garbage_seldom() -> None:
     atexit.register(gc.freeze)
 
 
-def _plan(
-    learner: str | None, k: int | None, config: str | None, **options: Any
-) -> tuple[Settings, Opener]:
-    """How to learn, and how to open an input."""
-    columns = {name: options.pop(name) for name in ("label", "ignore", "text", "category")}
+def _plan(data: str, learner: str | None, k: int | None, config: str | None, **options: Any) -> Job:
+    """Sort the options into those for reading, for learning and for the job as a whole."""
+    learning = {
+        each.name: options.pop(each.name) for each in fields(Settings) if each.name in options
+    }
+    reading = {each.name: options.pop(each.name) for each in fields(Source) if each.name in options}
+    source = Source(data, **reading)
     if config is None:
-        settings = Settings(learner or "svm", **options)
-        return settings, lambda path: open_feed(Source(path, **columns), settings.saved_learner, k)
-    if learner or k or any(columns.values()):
+        return Job(source, Settings(learner or "svm", **learning), k, **options)
+    if learner or k or source.named:
         raise InputError("--config sets the columns and the learner: leave out their options")
     known = Config.load(config)
-    settings = Settings(known.learner, **options)
-    return settings, partial(_open_known, replace(known, learner=settings.saved_learner))
+    settings = Settings(known.learner, **learning)
+    return Job(source, settings, known.k, replace(known, learner=settings.saved_learner), **options)
 
 
-@contextmanager
-def _open_known(config: Config, path: str) -> Iterator[Feed]:
-    with open_rows(path, config.schema) as (decode, pieces):
-        yield Feed(config, [], decode, pieces)
+class _Console:
+    """Shows notes and progress: a line that is redrawn on a terminal, or repeated now and then."""
 
+    held_out: HeldOut | None = None
 
-def _check_paths(data: str, test: str | None, save: str | None) -> None:
-    """Find out now what would otherwise fail after the whole stream has been read."""
-    if data == test == STDIN:
-        raise InputError("DATA and --test cannot both be standard input")
-    if save is None:
-        return
-    target = Path(save)
-    if target.is_dir() or not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
-        raise InputError(f"--save {save}: name a file in a folder that exists and can be written")
-    if target.resolve() in [Path(path).resolve() for path in (data, test) if path]:
-        raise InputError(f"--save {save} would overwrite the data: name another file")
+    def __init__(self, test: str | None, speaks: bool) -> None:
+        self._test, self._speaks = test, speaks
+        self._terminal = sys.stderr is not None and sys.stderr.isatty()
+        self._shown, self._drawn = time.monotonic(), False
+        self._first: tuple[float, int] | None = None
 
-
-def _train(trainer: Trainer, save: str | None, leads: bool) -> StreamModel:
-    """Run to the end. What was learnt before a bad row is kept, but not under the name asked."""
-    try:
-        with _Progress(leads) as progress:
-            for rows in trainer.run():
-                progress.show(rows)
-    except InputError as error:
-        model = trainer.salvage()
-        if model and save:
-            model.save(f"{save}.partial")
-            kept = f"The model of {model.report.rows:,} earlier rows is in {save}.partial"
-            raise InputError(f"{error}\n{kept}") from None
-        raise
-    return trainer.finish()
-
-
-class _Progress:
-    """A line that is redrawn on a terminal, and otherwise repeated now and then."""
-
-    def __init__(self, wanted: bool) -> None:
-        self._wanted, self._terminal = wanted, sys.stderr.isatty()
-        self._began = self._shown = time.monotonic()
-
-    def __enter__(self) -> "_Progress":
+    def __enter__(self) -> "_Console":
         return self
 
-    def show(self, rows: int) -> None:
+    def opened(self, config: Config) -> None:
+        self.held_out = HeldOut(self._test, config) if self._test else None
+
+    def note(self, text: str) -> None:
+        if self._speaks:
+            self._erase()
+            _tell(f"{text}\n")
+
+    def learnt(self, rows: int) -> None:
         now = time.monotonic()
-        if self._wanted and now - self._shown > (REDRAW_SECONDS if self._terminal else LOG_SECONDS):
-            self._shown = now
-            line = f"{rows:,} rows, {rows / (now - self._began):,.0f} a second"
-            click.echo(
-                f"\r{line}\x1b[K" if self._terminal else line, err=True, nl=not self._terminal
-            )
+        began, earlier = self._first = self._first or (now, rows)
+        pause = REDRAW_SECONDS if self._terminal else LOG_SECONDS
+        if self._speaks and now - max(self._shown, began) > pause:
+            self._shown, self._drawn = now, self._terminal
+            line = f"{rows:,} rows, {(rows - earlier) / (now - began):,.0f} a second"
+            _tell(f"\r{line}\x1b[K" if self._terminal else f"{line}\n")
+
+    def _erase(self) -> None:
+        if self._drawn:
+            _tell("\r\x1b[K")
+        self._drawn = False
 
     def __exit__(self, *_: object) -> None:
-        if self._terminal and self._shown > self._began:
-            click.echo("\r\x1b[K", err=True, nl=False)
+        self._erase()
 
 
-def _report(model: StreamModel, held_out: HeldOut | None, as_json: bool) -> None:
+def _tell(text: str) -> None:
+    """Write to standard error. The run goes on if nobody reads that any more."""
+    try:
+        click.echo(text, err=True, nl=False)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def _report(model: StreamModel, held_out: HeldOut | None, stopped: bool, as_json: bool) -> None:
     report, task = asdict(model.report), model.config.schema.task
     loss = report.pop("loss")
     measured = "stream" if task is Task.CLUSTER else "test-then-train"
+    if stopped:
+        _tell(f"Stopped by a signal: the model is of the first {report['rows']:,} rows.\n")
     if held_out:
         loss, measured = held_out.loss(model), "test"
     if as_json:
-        click.echo(orjson.dumps(report | {task.value: loss, "measured": measured}))
+        click.echo(
+            orjson.dumps(report | {task.value: loss, "measured": measured, "stopped": stopped})
+        )
         return
     click.echo(
         "{rows:,} rows in {windows:,} windows on {ranks} rank(s), "

@@ -49,8 +49,8 @@ def learn_stream(
     first = team.together(lambda: next(chunks, None))
     config = _config(first, settings, k, classes, team)
     rows = encode(chain([first] if first else [], chunks), config.schema)
-    trainer = Trainer(config, own_share(rows if whole else _regrouped(rows), team), settings, team)
-    for _ in trainer.run():
+    trainer = Trainer(config, settings, team)
+    for _ in trainer.run(own_share(rows if whole else _regrouped(rows), team)):
         pass
     return trainer.finish()
 

@@ -11,6 +11,7 @@ from peer.models import Models
 from peer.rows import Array
 from peer.stream.jit import inline, kernel
 from peer.stream.method import Method, Start, arrays_of
+from peer.stream.snapshot import Snapshot
 from peer.stream.windows import Windows
 
 
@@ -103,3 +104,9 @@ class ExactSvm(Method):
             raise InputError("the weights are too large for a model: lower the cost")
         wrong = self._team.total(np.array([float(self._wrong)]))[0]
         return {"weights": self._weights[None].astype(np.float32)}, wrong / rows
+
+    def snapshot(self) -> Snapshot:
+        return {"shared": self._shared, "wrong": self._wrong}
+
+    def restore(self, state: Snapshot) -> None:
+        self._shared[:], self._wrong = state["shared"], state["wrong"]

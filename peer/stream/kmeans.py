@@ -9,6 +9,7 @@ from peer.models import Models
 from peer.rows import Array, Rows, spans
 from peer.stream import kmeans_kernels as kernels
 from peer.stream.method import Method, Start, arrays_of, origin_of
+from peer.stream.snapshot import Snapshot
 from peer.stream.team import Team
 from peer.stream.windows import Windows
 
@@ -36,7 +37,7 @@ class KMeans(Method):
     def __init__(self, start: Start, exact: bool) -> None:
         shape, head = start.shape, start.head
         self._team, self._passes, self._k = start.team, start.passes, shape.outputs
-        if len(head) < self._k:
+        if exact and len(head) < self._k:
             raise InputError(f"k is {self._k:,}, but the stream has only {len(head):,} rows")
         width = 1 + shape.dense + shape.sparse
         self._kept = self._k if exact else max(self._k, min(KEPT_CLUSTERS, KEPT_NUMBERS // width))
@@ -108,6 +109,21 @@ class KMeans(Method):
         # Fewer than k distinct rows leave some centroids as repeats.
         published = {"centroids": centroids[None, np.arange(self._k) % self._used]}
         return published, (inertia + growth) * rows / sums[0].sum()  # Rows may have come twice.
+
+    def snapshot(self) -> Snapshot:
+        state = self._state
+        return {
+            "clusters": [state.sums, state.means, state.norms],
+            "base": self._base,
+            "counts": [self._used, self._shared, self._seen],
+            "costs": [self._price, self._debt, self._inertia],
+        }
+
+    def restore(self, state: Snapshot) -> None:
+        self._state.sums[:], self._state.means[:], self._state.norms[:] = state["clusters"]
+        self._base = state["base"]
+        self._used, self._shared, self._seen = state["counts"]
+        self._price, self._debt, self._inertia = state["costs"]
 
     def _add(self, rows: Rows, order: Array) -> None:
         while True:

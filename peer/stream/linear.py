@@ -10,6 +10,7 @@ from peer.rows import Array, Rows
 from peer.stream import linear_kernels as kernels
 from peer.stream.method import Method, Start, arrays_of, origin_of
 from peer.stream.sample import Sample
+from peer.stream.snapshot import Snapshot
 from peer.stream.windows import Windows
 
 LOSSES = {"svm": kernels.HINGE, "logistic": kernels.LOGISTIC, "regression": kernels.SQUARED}
@@ -89,6 +90,15 @@ class Linear(Method):
             if not self._world_changed(sample.y, recent.y, before, self._losses(recent)):
                 model = self._published()
         return model, math.sqrt(loss) if self._state.loss == kernels.SQUARED else loss
+
+    def snapshot(self) -> Snapshot:
+        arrays = {"shared": self._shared, "scaling": self._state.scaling}
+        return arrays | {"loss": self._loss, "sample": self._sample.snapshot()}
+
+    def restore(self, state: Snapshot) -> None:
+        self._shared[:], self._state.scaling[:] = state["shared"], state["scaling"]
+        self._loss = state["loss"]
+        self._sample.restore(state["sample"])
 
     def _review(self, sample: Rows) -> None:
         """Train on the sample with a new clock and average, as on a stream of its own."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from peer.models import Models
 from peer.rows import Array, Rows, Shape
+from peer.stream.snapshot import Snapshot
 from peer.stream.team import Team
 from peer.stream.windows import Windows
 
@@ -41,7 +42,16 @@ class Method(Protocol):
         """All-reduce. A worker is active if it has had a window since the last time."""
 
     def finish(self, rows: int) -> tuple[Models, float]:
-        """The published model and the loss on the stream itself, given all workers' row count."""
+        """The published model and the loss on the stream itself, given all workers' row count.
+
+        The method is then good for nothing but `restore`.
+        """
+
+    def snapshot(self) -> Snapshot:
+        """All that has changed since the start."""
+
+    def restore(self, state: Snapshot) -> None:
+        """Go back, or forward, to a snapshot of a method with the same start."""
 
 
 def arrays_of(rows: Rows) -> tuple[Array, ...]:

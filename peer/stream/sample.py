@@ -1,10 +1,12 @@
 """A uniform sample of a stream of unknown length, in bounded memory."""
 
+import json
 from dataclasses import dataclass
 
 import numpy as np
 
 from peer.rows import Array, Rows
+from peer.stream.snapshot import Snapshot
 from peer.stream.team import Team
 
 
@@ -63,6 +65,20 @@ class Sample:
         )
         kept = np.argsort(np.concatenate(keys))[:most]
         return Rows.join(rows)[kept], np.concatenate(places)[kept]
+
+    def snapshot(self) -> Snapshot:
+        """The rows kept, and where the random keys have come to."""
+        return {
+            "parts": [[part.rows[part.picks], part.keys, part.numbers] for part in self._parts],
+            "counts": [self._threshold, self._seen, self._count],
+            "rng": json.dumps(self._rng.bit_generator.state),  # Its integers have 128 bits.
+        }
+
+    def restore(self, state: Snapshot) -> None:
+        """Go on from a snapshot."""
+        self._parts = [_Part(rows, np.arange(len(rows)), *rest) for rows, *rest in state["parts"]]
+        self._threshold, self._seen, self._count = state["counts"]
+        self._rng.bit_generator.state = json.loads(state["rng"])
 
     def _smallest(self, count: int) -> tuple[float, list[_Part]]:
         """The threshold that leaves so many rows, and those rows."""

@@ -1,72 +1,41 @@
-"""A pipe may never end by itself, so Ctrl-C or SIGTERM ends it, between two lines."""
+"""Ctrl-C, SIGTERM and a closed terminal ask a run to stop, so that it can keep its model."""
 
-import io
-import os
 import signal
-import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import dataclass
 
-from peer.files import MAX_LINE
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
-# After the signal, what is already in the pipe is still read. No pipe holds more than this.
-_PIPE_BYTES = 1 << 20
+# Launchers and `timeout` deliver one signal twice. A Ctrl-C this much later is a second one.
+_ECHO_SECONDS = 1.0
 
 
-class _WholeLines(io.RawIOBase):
-    """Holds back a line until its end has come, as the writer may stop anywhere."""
+@dataclass
+class Stop:
+    """Whether the run has been asked to stop. A signal's handler may take no lock."""
 
-    def __init__(self, source: Any) -> None:
-        self._source = source
-        self._ready, self._unfinished = bytearray(), bytearray()
-        self.stopped = False
-        self._left_after_stop = _PIPE_BYTES
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready and self._left_after_stop > 0 and self._read_more():
-            pass
-        count = min(len(buffer), len(self._ready))
-        buffer[:count] = self._ready[:count]
-        del self._ready[:count]
-        return count
-
-    def _read_more(self) -> bool:
-        try:
-            data = self._source.read1(_PIPE_BYTES) or b""
-        except BlockingIOError:
-            data = b""
-        if self.stopped:
-            self._left_after_stop -= len(data) or _PIPE_BYTES
-        held = self._unfinished
-        end = len(held) + data.rfind(b"\n") + 1 if b"\n" in data else 0
-        held += data
-        if len(held) > MAX_LINE or not (data or self.stopped):
-            end = len(held)
-        self._ready, held[:end] = held[:end], b""
-        return bool(data)
+    asked: bool = False
 
 
 @contextmanager
-def signals_end_input() -> Iterator[None]:
-    """Within this, those signals end standard input and not the process."""
-    stdin = sys.stdin
-    lines = _WholeLines(stdin.buffer)
+def stop_on_signals() -> Iterator[Stop]:
+    """Within this, those signals only ask. A second Ctrl-C interrupts as usual."""
+    stop, times = Stop(), []
 
-    def stop(*_: object) -> None:
-        lines.stopped = True
-        os.set_blocking(stdin.fileno(), False)  # A read that was waiting starts again, and returns.
+    def ask(number: int, _: object) -> None:
+        stop.asked = True
+        times.append(time.monotonic())
+        if number == signal.SIGINT and times[-1] - times[0] > _ECHO_SECONDS:
+            raise KeyboardInterrupt
 
-    usual = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    sys.stdin = io.TextIOWrapper(io.BufferedReader(lines))
+    usual = {number: signal.getsignal(number) for number in _SIGNALS}
+    for number, handler in usual.items():
+        if (number.name, handler) != ("SIGHUP", signal.SIG_IGN):  # As under nohup.
+            signal.signal(number, ask)
     try:
-        yield
+        yield stop
     finally:
         for number, handler in usual.items():
             signal.signal(number, handler)
-        sys.stdin = stdin
-        if lines.stopped:
-            os.set_blocking(stdin.fileno(), True)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# How MPICH and Intel MPI, Open MPI, and PMIx launchers such as srun mark their processes.
-_LAUNCHER_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "PMIX_RANK")
+# Where MPICH and Intel MPI, and Open MPI, say how many processes they have started.
+_MPI_SIZES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 
 # A waiting rank spins for so long, and then sleeps between looks, for longer and longer.
 _SPIN_SECONDS, _LONGEST_SLEEP_SECONDS = 2e-4, 5e-3
@@ -42,6 +42,10 @@ class Team:
 
     def gather(self, item: T) -> list[T]:
         """Every worker's item, by rank."""
+        return [item]
+
+    def collect(self, item: T) -> list[T]:
+        """As `gather` for rank 0, and nothing for the others."""
         return [item]
 
     def scatter(self, items: list[T]) -> T:
@@ -74,6 +78,10 @@ class Ranks(Team):
     def gather(self, item: T) -> list[T]:
         _wait(self._comm.Ibarrier())
         return self._comm.allgather(item)
+
+    def collect(self, item: T) -> list[T]:
+        _wait(self._comm.Ibarrier())
+        return self._comm.gather(item) or []
 
     def scatter(self, items: list[T]) -> T:
         _wait(self._comm.Ibarrier())
@@ -109,11 +117,12 @@ def team_of(comm: "MPI.Intracomm | None") -> Team:
 
 @contextmanager
 def launched_team() -> Iterator[Team]:
-    """All the processes of `mpiexec`, if it started this one. Otherwise MPI is never loaded."""
-    if not any(name in os.environ for name in _LAUNCHER_VARIABLES):
+    """All the processes of a launcher, if one started this. Otherwise MPI is never loaded."""
+    tasks = _launched_tasks()
+    if tasks is None:
         yield Team()
         return
-    team = team_of(_world())
+    team = team_of(_world(tasks))
     from mpi4py.run import set_abort_status
 
     try:
@@ -127,18 +136,34 @@ def launched_team() -> Iterator[Team]:
         raise
 
 
-def _world() -> "MPI.Intracomm":
+def _launched_tasks() -> int | None:
+    """The fewest processes that a launcher has started along with this one, if any has."""
+    environ = os.environ
+    for name in _MPI_SIZES:
+        if name in environ:
+            return int(environ[name])
+    # A batch script has SLURM_NTASKS too, but is one process: task 0, outside any step of srun.
+    in_step = "SLURM_STEP_ID" in environ or environ.get("SLURM_PROCID", "0") != "0"
+    tasks = int(
+        environ.get("SLURM_STEP_NUM_TASKS", environ.get("SLURM_NTASKS", 1) if in_step else 1)
+    )
+    if "PMIX_RANK" in environ:
+        return max(tasks, int(environ["PMIX_RANK"]) + 1)
+    return tasks if tasks > 1 else None
+
+
+def _world(tasks: int) -> "MPI.Intracomm":
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:
         raise RunError(
-            f"running under mpiexec needs mpi4py and an MPI library ({error}): "
+            f"running under mpiexec or srun needs mpi4py and an MPI library ({error}): "
             "pip install 'gossiplearn[stream]' mpich"
         ) from error
-    launched = os.environ.get("PMI_SIZE") or os.environ.get("OMPI_COMM_WORLD_SIZE")
-    if launched and int(launched) != MPI.COMM_WORLD.Get_size():
+    if MPI.COMM_WORLD.Get_size() < tasks:
         raise RunError(
-            f"mpiexec started {launched} processes that cannot see each other: use the mpiexec "
-            f"of the MPI library that mpi4py loads, which is {MPI.get_vendor()[0]}"
+            f"{tasks} tasks were launched that cannot see each other, and each would learn alone. "
+            f"mpi4py loads {MPI.get_vendor()[0]}: use that library's mpiexec, "
+            "or srun with the --mpi=pmi2 or --mpi=pmix that it needs"
         )
     return MPI.COMM_WORLD

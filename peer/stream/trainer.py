@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from peer.data import Config
 from peer.errors import InputError
 from peer.model import Model
 from peer.models import Models
-from peer.rows import Rows
-from peer.stream.method import Start
+from peer.rows import Array, Rows
+from peer.stream.method import Method, Start
 from peer.stream.settings import Settings
 from peer.stream.shares import Share
+from peer.stream.snapshot import Snapshot, pack, unpack
 from peer.stream.team import Team
 from peer.stream.windows import Windows
 
@@ -22,7 +23,7 @@ from peer.stream.windows import Windows
 HEAD_ROWS = 256
 
 # Progress and Ctrl-C wait while a kernel runs, so it gets windows of about so many steps in all.
-STEPS_AT_ONCE = 1 << 18
+STEPS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,110 +46,188 @@ class StreamModel(Model):
         self.report = report
 
 
+@dataclass
+class Counts:
+    """How far one worker has come."""
+
+    chunks: int = 0  # Taken from its share.
+    rows: int = 0  # Learnt, as are the windows.
+    windows: int = 0
+    turns: int = 0
+    active: bool = False  # Whether it has had a window since the last all-reduce.
+    seconds: float = 0.0
+
+
 class Trainer:
-    """Every worker builds one, runs it and finishes it.
+    """One worker's windows and model. All workers of a team call its methods together.
 
     Workers take their windows in turns, one each a turn. One whose stream has ended still joins
     in every all-reduce, with nothing to add, so shares may be of any length.
     """
 
-    def __init__(self, config: Config, share: Share, settings: Settings, team: Team) -> None:
-        self._config, self._share, self._team = config, share, team
-        self._sync_every = settings.sync_every
-        self._most_turns = STEPS_AT_ONCE // (settings.window * settings.passes) + 1
+    _method: Method
+
+    def __init__(self, config: Config, settings: Settings, team: Team) -> None:
+        self.config, self.counts = config, Counts()
+        self._settings, self._team = settings, team
+        self._head_rows = max(HEAD_ROWS, config.k or 0)
+        self._start: Start | None = None
+        self._early: list[Rows] = []  # The chunks that have come before the start.
         self._window = settings.new_window()
         self._queue = deque[Windows]()
-        self._ended = self._active = False
-        self._rows = self._windows = self._turns = 0
+        self._ended = False
+        self._clock = time.perf_counter()
 
-        wanted = max(HEAD_ROWS, config.k or 0)
-        chunks = self._first_chunks(wanted)
-        own = [Rows.join([chunk[:wanted] for chunk in chunks])[:wanted]] if chunks else []
+    @property
+    def started(self) -> bool:
+        """Whether enough rows have come to make the method from."""
+        return self._start is not None
+
+    def run(self, share: Share) -> Iterator[int]:
+        """Learn to the end of every share, giving the number of rows learnt now and then.
+
+        Those are the moments for `snapshot` and `model`.
+        """
+        while not self._start:
+            if any(self._team.gather(short := self._is_short())):
+                self._fetch(share, short)
+            else:
+                self._begin()
+        most_turns = STEPS_AT_ONCE // (self._settings.window * self._settings.passes) + 1
+        while True:
+            ready = len(self._queue[0]) if self._queue else 0
+            states = self._team.gather((ready, self._ended, self.counts.rows))
+            if any(not count and not ended for count, ended, _ in states):
+                # Others read ahead meanwhile, or they would take turns to wait for each other.
+                self._fetch(share, len(self._queue) < 2 and not self._ended)
+            elif counts := [count for count, _, _ in states if count]:
+                self._take_turns(min(*counts, most_turns))
+            else:
+                return
+            yield sum(rows for _, _, rows in states)
+
+    def end(self) -> None:
+        """Learn from the rows that have been taken, as if every share ended here."""
+        for _ in self.run(lambda _: None):
+            pass
+
+    def model(self) -> StreamModel | None:
+        """The model so far, the same on all workers, or None if too few rows are learnt for one.
+
+        Learning can go on afterwards, and is not changed by this.
+        """
+        team, counts = self._team, self.counts
+        rows, windows = team.total(np.array([counts.rows, counts.windows])).tolist()
+        if rows < (self.config.k or 1):
+            return None
+        before = pack(self._method.snapshot())
+        if team.size > 1 and counts.turns % self._settings.sync_every:
+            self._method.agree(counts.active)
+        published, loss = self._method.finish(rows)
+        self._method.restore(unpack(before))
+        report = Report(rows, windows, team.size, rows / self._seconds(), float(loss))
+        # Processors of different makes may round differently, so rank 0's model is everyone's.
+        published, report = team.scatter([(published, report)] * team.size)
+        return StreamModel(self.config, published, report)
+
+    def finish(self) -> StreamModel:
+        """The model of a stream that has ended."""
+        if model := self.model():
+            return model
+        rows = sum(self._team.gather(self.counts.rows))
+        raise InputError(f"k is {self.config.k:,}, but the stream has only {rows:,} rows")
+
+    def snapshot(self) -> Snapshot:
+        """All that `restore` needs to go on exactly as this would."""
+        self._seconds()
+        state: Snapshot = {"counts": asdict(self.counts), "early": self._early}
+        if self._start:
+            state |= {
+                "start": [self._start.head, self._start.owners],
+                "method": self._method.snapshot(),
+                "held": self._window.held,
+                "queue": [[each.rows, each.starts, each.stops, each.fresh] for each in self._queue],
+            }
+        return state
+
+    def restore(self, state: Snapshot) -> None:
+        """Make a new trainer go on from a snapshot."""
+        self.counts, self._early = Counts(**state["counts"]), state["early"]
+        if "start" in state:
+            self._build(*state["start"])
+            self._method.restore(state["method"])
+            self._queue.extend(Windows(*each) for each in state["queue"])
+            if state["held"]:
+                self._window.push(state["held"])
+
+    def _seconds(self) -> float:
+        """Spent on reading and learning, in this run and those that it continues."""
+        before, self._clock = self._clock, time.perf_counter()
+        self.counts.seconds += self._clock - before
+        return self.counts.seconds
+
+    def _is_short(self) -> bool:
+        return not self._ended and sum(map(len, self._early)) < self._head_rows
+
+    def _begin(self) -> None:
+        """Make the method from the first rows, taken from each worker in turn."""
+        team, wanted, early = self._team, self._head_rows, self._early
+        own = [Rows.join([chunk[:wanted] for chunk in early])[:wanted]] if early else []
         heads = team.gather(own)
         lengths = [sum(map(len, head)) for head in heads]
         if not any(lengths):
             raise InputError("the stream has no rows")
         order = np.argsort(np.concatenate([np.arange(n) for n in lengths]), kind="stable")[:wanted]
         head = Rows.join([rows for head in heads for rows in head])[order]
-        owners = np.repeat(np.arange(team.size), lengths)[order]
-        start = Start(config.shape, head, owners, settings.passes, team)
-        self._method = team.together(lambda: settings.new_method(start))
-        self._began = time.perf_counter()
-        for chunk in chunks:
-            self._push(chunk)
-        if self._ended:
-            self._push(None)
+        self._build(head, np.repeat(np.arange(team.size), lengths)[order])
+        self._early = []
+        for chunk in [*early, None] if self._ended else early:
+            self._cut(chunk)
 
-    def run(self) -> Iterator[int]:
-        """Learn to the end of every share, giving the number of rows read now and then."""
-        while True:
-            ready = len(self._queue[0]) if self._queue else 0
-            states = self._team.gather((ready, self._ended, self._rows))
-            if any(not count and not ended for count, ended, _ in states):
-                # Others read ahead meanwhile, or they would take turns to wait for each other.
-                wanted = len(self._queue) < 2 and not self._ended
-                chunk = self._share(wanted)
-                if wanted:
-                    self._push(chunk)
-            elif counts := [count for count, _, _ in states if count]:
-                self._take_turns(min(*counts, self._most_turns))
-                yield sum(rows for _, _, rows in states)
-            else:
-                return
+    def _build(self, head: Rows, owners: Array) -> None:
+        start = Start(self.config.shape, head, owners, self._settings.passes, self._team)
+        self._method = self._team.together(lambda: self._settings.new_method(start))
+        self._start, self._clock = start, time.perf_counter()
 
-    def salvage(self) -> StreamModel | None:
-        """After `run` has met bad input: the model of the rows before it, if there are any."""
-        if not self._ended:
-            self._push(None)
-        return self.finish() if sum(1 for _ in self.run()) or self._turns else None
+    def _fetch(self, share: Share, wanted: bool) -> None:
+        chunk = share(wanted)
+        if wanted:
+            self._take(chunk)
 
-    def finish(self) -> StreamModel:
-        """The model, which is the same on all workers."""
-        team = self._team
-        if team.size > 1 and self._turns % self._sync_every:
-            self._method.agree(self._active)
-        rows, windows = team.total(np.array([self._rows, self._windows])).tolist()
-        published, loss = self._method.finish(rows)
-        rate = rows / (time.perf_counter() - self._began)
-        report = Report(rows, windows, team.size, rate, float(loss))
-        # Processors of different makes may round differently, so rank 0's model is everyone's.
-        published, report = team.scatter([(published, report)] * team.size)
-        return StreamModel(self._config, published, report)
+    def _take(self, chunk: Rows | None) -> None:
+        """None is the end of the share."""
+        self._ended = chunk is None
+        self.counts.chunks += not self._ended
+        if self._start and (chunk or self._ended):
+            self._cut(chunk)
+        elif chunk:
+            self._early.append(chunk)
 
-    def _first_chunks(self, wanted: int) -> list[Rows]:
-        chunks, count = [], 0
-        while any(self._team.gather(short := count < wanted and not self._ended)):
-            if (chunk := self._share(short)) is not None:
-                chunks.append(chunk)
-                count += len(chunk)
-            elif short:
-                self._ended = True
-        return chunks
-
-    def _push(self, chunk: Rows | None) -> None:
-        """Queue the windows that a chunk completes. None is the end of the share."""
+    def _cut(self, chunk: Rows | None) -> None:
+        """Queue the windows that a chunk completes."""
         if chunk is None:
-            self._ended, windows = True, self._window.rest()
+            # A pipe may go on from a checkpoint, and these rows must not count again then.
+            windows, self._window = self._window.rest(), self._settings.new_window()
         else:
-            self._rows += len(chunk)
             windows = self._window.push(self._method.admit(chunk))
         if windows:
-            self._windows += len(windows)
             self._queue.append(windows)
 
     def _take_turns(self, turns: int) -> None:
         """Learn from so many windows, if this worker has any, with the all-reduces that are due."""
-        alone = self._team.size == 1
+        alone, every, counts = self._team.size == 1, self._settings.sync_every, self.counts
         while turns:
-            step = turns if alone else min(turns, self._sync_every - self._turns % self._sync_every)
+            step = turns if alone else min(turns, every - counts.turns % every)
             if self._queue:
                 windows = self._queue.popleft()
                 self._method.learn(windows[:step])
-                self._active = True
+                counts.rows += int(windows.stops[step - 1] - windows.fresh[0])
+                counts.windows += step
+                counts.active = True
                 if step < len(windows):
                     self._queue.appendleft(windows[step:])
             turns -= step
-            self._turns += step
-            if not alone and self._turns % self._sync_every == 0:
-                self._method.agree(self._active)
-                self._active = False
+            counts.turns += step
+            if not alone and counts.turns % every == 0:
+                self._method.agree(counts.active)
+                counts.active = False

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +11,28 @@ from mpi4py import MPI
 
 from peer.cli import gossiplearn
 from peer.stream import learn_stream
+from peer.stream.engines import local
+from peer.stream.job import Job
+from peer.stream.team import team_of
+from tests.stream.interrupting import run
+
+
+def broken_and_unbroken(job):
+    """One rank alone is asked to stop, and later all are killed."""
+    team, local.SAVING_SHARE = team_of(MPI.COMM_WORLD), np.inf
+    stopped, _ = run(job, team, stop_at=2000 if team.rank == 1 else None)
+    run(job, team, kill_at=9000)
+    resumed, counts = run(replace(job, save_every=60), team)
+    unbroken, _ = run(replace(job, checkpoint=None), team)
+    return stopped.report.rows, counts[0], resumed.report.rows, resumed.dumps() == unbroken.dumps()
 
 
 def attempt(case, rank):
     if isinstance(case, list):
         result = CliRunner().invoke(gossiplearn, ["stream", *case], catch_exceptions=False)
         return result.exit_code, result.stdout, result.stderr
+    if isinstance(case, Job):
+        return broken_and_unbroken(case)
     shares, options = case
     x, y = shares[rank]
     # Chunks of different sizes make the ranks run out of rows at different times.

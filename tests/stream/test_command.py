@@ -110,6 +110,11 @@ def test_wrong_calls(train, monkeypatch, options, message):
     assert result.exit_code == 2 and message in result.stderr
 
 
+def test_a_file_for_each_rank_needs_ranks(train):
+    result = run("stream", train.with_name("part-{rank}.csv"))
+    assert result.exit_code == 2 and "start it with mpiexec" in result.stderr
+
+
 def test_a_signal_ends_an_endless_pipe_and_loses_no_row(train, tmp_path):
     script = "import sys; sys.modules['mpi4py'] = None; from peer.cli import main; main()"
     words = [sys.executable, "-c", script, "stream", "-", "--json", "--save", tmp_path / "m.json"]

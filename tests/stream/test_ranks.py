@@ -1,6 +1,7 @@
 """Real MPI jobs of 2 and 4 ranks."""
 
 import json
+import os
 import pickle
 import shutil
 import subprocess
@@ -13,7 +14,9 @@ import numpy as np
 import pytest
 
 from peer.stream import learn_stream
+from tests.manual import ROOT
 from tests.stream import plain
+from tests.stream.interrupting import job_of
 
 MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
 LENGTHS = {2: [303, 47], 4: [0, 303, 3, 120]}
@@ -55,12 +58,14 @@ def job(request, tmp_path_factory):
         "one file": [whole, "--test", whole, "--window", "64", "--json"],
         "own files": [str(folder / "part-{rank}.csv"), "--json"],
         "bad row": [str(folder / "bad-{rank}.csv")],
+        "svm, broken": job_of(whole, checkpoint=folder / "svm", window=100, sync_every=3),
+        "kmeans, broken": job_of(whole, checkpoint=folder / "kmeans", window=100, **kmeans),
         "bad test": [whole, "--test", str(folder / "missing.csv")],
     }
     (folder / "cases").write_bytes(pickle.dumps(cases))
     for options in (svm, {}, kmeans, kmeans | {"exact": True}):
         learn_stream(X[:50], Y[:50], **options)  # Compile once here, and not on every rank.
-    done = mpiexec(ranks, "-m", "mpi4py", Path(__file__).with_name("rank.py"), folder)
+    done = mpiexec(ranks, "-m", "mpi4py", "-m", "tests.stream.rank", folder, cwd=ROOT)
     assert done.returncode == 0, done.stderr.decode()
     results = [pickle.loads((folder / f"results-{r}").read_bytes()) for r in range(ranks)]
     return SimpleNamespace(ranks=ranks, uneven=uneven, results=results)
@@ -112,6 +117,13 @@ def test_every_row_of_a_file_is_learnt_and_rank_0_alone_reports(job):
     assert others == [(0, "", "")] * (job.ranks - 1)
 
 
+@pytest.mark.parametrize("case", ["svm, broken", "kmeans, broken"])
+def test_ranks_go_on_from_a_checkpoint_to_the_unbroken_runs_model(job, case):
+    ((stopped, resumed_from, rows, same),) = {results[case] for results in job.results}
+    assert 2000 <= stopped < resumed_from < rows == len(X)
+    assert same
+
+
 def test_files_of_their_own_may_be_short_or_empty(job):
     assert json.loads(job.results[0]["own files"][1])["rows"] == sum(LENGTHS[job.ranks])
 
@@ -140,3 +152,20 @@ def test_a_crash_on_one_rank_ends_the_job():
     )
     done = mpiexec(2, "-c", script)
     assert done.returncode and b"ZeroDivisionError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("marks", "status"),
+    [
+        ({"SLURM_NTASKS": "2", "SLURM_PROCID": "0", "SLURM_STEP_ID": "0"}, 1),  # Plain srun.
+        ({"SLURM_NTASKS": "2", "SLURM_PROCID": "0"}, 0),  # The one process of a batch script.
+        ({"OMPI_COMM_WORLD_SIZE": "2"}, 1),  # Open MPI's launcher, and MPICH's library.
+    ],
+)
+def test_tasks_that_form_no_team_stop(marks, status):
+    script = "from peer.stream.team import launched_team\nwith launched_team(): pass"
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | marks, capture_output=True
+    )
+    assert done.returncode == status
+    assert (b"cannot see each other" in done.stderr) == bool(status)
