@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from peer.data import Config
-from peer.data.formats.base import has_made_up_names
+from peer.data import Config, encode_any
 from peer.errors import InputError
 from peer.files import read_text, write_private
 from peer.models import Learner, Models
@@ -66,35 +65,17 @@ class Model:
 
     def predict(self, X: Any, vote: bool = True) -> Array:
         """A label, a value or a cluster for each row of an array, a data frame or a list of x."""
-        answer = self.answer(self._rows(X), vote)
+        answer = self.answer(encode_any(X, self.config.schema), vote)
         if "label" in answer:
             return self.classes_[answer["label"]]
         return answer["value"] if "value" in answer else answer["cluster"]
 
     def predict_proba(self, X: Any, vote: bool = True) -> Array:
         """Each row's probability of each of `classes_`."""
-        answer = self.answer(self._rows(X), vote)
+        answer = self.answer(encode_any(X, self.config.schema), vote)
         if "probabilities" not in answer:
             raise InputError(f"{self.config.learner} gives no probabilities: learn with logistic")
         return answer["probabilities"]
-
-    def _rows(self, X: Any) -> Rows:
-        schema = self.config.schema
-        if hasattr(X, "columns"):  # A pandas or Polars frame, whose order may not be the schema's.
-            return schema.encode(_frame_rows(X, self.config))
-        if hasattr(X, "tocsr"):
-            X = X.tocsr()
-            if not schema.dense:
-                first = 0 if schema.features[0].zero_based else 1
-                indices, values = (X.indices + first).tolist(), X.data.tolist()
-                spans = map(slice, X.indptr[:-1], X.indptr[1:])
-                return schema.encode([dict(zip(indices[s], values[s], strict=True)) for s in spans])
-            X = X.toarray()
-        if isinstance(X, np.ndarray) and (rows := schema.encode_array(X)):
-            return rows
-        if isinstance(X, str | dict):
-            raise InputError("X must be a list of rows: put one row in a list of its own")
-        return schema.encode(X.tolist() if isinstance(X, np.ndarray) else list(X))
 
     def dumps(self) -> bytes:
         """The model as a JSON document."""
@@ -114,23 +95,6 @@ class Model:
 def _as_json(array: Array) -> orjson.Fragment:
     """A call for each model of the queue lets a node's other threads run in between."""
     return orjson.Fragment(orjson.dumps(array.copy(), option=orjson.OPT_SERIALIZE_NUMPY))
-
-
-def _frame_rows(frame: Any, config: Config) -> list[Any]:
-    schema = config.schema
-    found = {schema.find(str(name)): name for name in frame.columns}
-    missing = [column.name for column in schema.features if column not in found]
-    if missing and not has_made_up_names(schema):
-        raise InputError(f"the data frame has no column {show(missing[0])}")
-    names = frame.columns if missing else [found[column] for column in schema.features]
-    return list(zip(*(_values(frame[name]) for name in names), strict=True))
-
-
-def _values(series: Any) -> list[Any]:
-    """With None for each of pandas' kinds of gap, as Polars has it."""
-    if hasattr(series, "notna"):
-        series = series.astype(object).where(series.notna(), None)
-    return series.to_list()
 
 
 def load_model(path: str | Path, learner: str | None = None) -> Model:

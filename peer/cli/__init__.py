@@ -9,7 +9,7 @@ import click
 from peer.errors import InputError, RunError
 
 COMMANDS = (
-    *("cluster", "init", "node", "status", "keys", "reset"),
+    *("cluster", "init", "check", "node", "status", "keys", "reset"),
     *("predict", "stream", "simulate", "study"),
 )
 

@@ -38,12 +38,12 @@ def command(
 ) -> None:
     """Write a cluster's config and key.
 
-    DIR/cluster.toml names the columns and classes of DATA, and holds none of its values. DATA is
-    CSV, svmlight, JSON Lines or Parquet; without it, the bundled Iris flowers. With --nodes, the
-    rows are also dealt to DIR/nodes/0.jsonl, 1.jsonl and so on, and a fifth of them, or those of
-    --test, go to DIR/test.jsonl.
+    DIR/cluster.toml names the columns and classes of DATA, and has a hash of each common category.
+    DATA is CSV, svmlight, JSON, Parquet or a workbook; without it, the bundled Iris flowers. With
+    --nodes, the rows are also dealt to DIR/nodes/0.jsonl, 1.jsonl and so on, and a fifth of them,
+    or those of --test, go to DIR/test.jsonl.
     """
-    dataset = load_dataset(data, **options)
+    dataset = load_dataset(data, shared=True, **options)
     dataset.config.make_learner().blank(1)  # Refuses now what every node would refuse.
     if name is None:  # Unique, so that a state folder of one cluster is not taken for another's.
         name = f"{dataset.config.name[:57]}-{secrets.token_hex(3)}"

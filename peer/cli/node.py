@@ -1,10 +1,12 @@
 """`gossiplearn node`: the daemon."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
 
+from peer.cli.reading import reading_options
 from peer.daemon import process
 from peer.daemon.feed import feed_from_stdin
 from peer.daemon.samples import DEFAULT_WINDOW
@@ -45,6 +47,7 @@ key_file_option = option("--key-file", "FILE", "[default: cluster.key beside the
     default="info",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
 )
+@partial(reading_options, environment=True)
 def command(log_level: str, **options: Any) -> None:
     """Run a node: gossip, learn and serve predictions.
 

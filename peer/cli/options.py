@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 import click
 
-from peer.data import Dataset, load
+from peer.cli.reading import reading_options, split_commas
+from peer.data import Dataset, Reading, load
 from peer.data.dealing import SPLITS
 from peer.data.privacy import check_privacy, with_bounds
 
@@ -34,6 +35,13 @@ data_options = _together(
     _columns("--ignore", "A column to leave out."),
     _columns("--text", "A column to read as free text."),
     _columns("--category", "A column to read as categories, even if they are numbers."),
+    _columns("--date", "A column to read as dates, such as 20240131."),
+    click.option(
+        "--classes",
+        metavar="A,B",
+        callback=split_commas,
+        help="Labels that rows may have, beside those in DATA.",
+    ),
     click.option("--test", metavar="FILE", help="Rows to measure the error on."),
     click.option(
         "--seed",
@@ -43,8 +51,9 @@ data_options = _together(
         show_default=True,
         help="Decides the random choices, such as which rows are held out.",
     ),
+    reading_options,
 )
-"""Gives a command `label`, `ignore`, `text`, `category`, `test` and `seed`."""
+"""Gives a command `test`, `seed`, and the fields of `Source` from `label` to `reading`."""
 
 learner_options = _together(
     click.option(
@@ -99,12 +108,14 @@ def say(notes: Iterable[str]) -> None:
         click.echo(note, err=True)
 
 
-def load_dataset(data: str | None, *, epsilon: float | None = None, **options: Any) -> Dataset:
+def load_dataset(
+    data: str | None, *, reading: Reading, epsilon: float | None = None, **options: Any
+) -> Dataset:
     """Load DATA by the values of `data_options` and `learner_options`, saying what was inferred.
 
     With `epsilon` the config gets the bounds that `privatise` needs. The rows are left as they are.
     """
-    dataset = load(data, **options)
+    dataset = load(data, **options, **vars(reading))
     say(dataset.notes)
     if epsilon is not None:
         dataset = with_bounds(dataset)

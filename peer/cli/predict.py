@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from peer.cli.options import say
-from peer.data import Schema, open_rows
+from peer.cli.reading import reading_options
+from peer.data import Reading, Schema, open_rows
 from peer.errors import InputError
 from peer.model import load_model
 from peer.rows import Array
@@ -24,7 +25,18 @@ from peer.rows import Array
     metavar="MODULE:CLASS",
     help="For a model of your own learner: the code that it may import.",
 )
-def command(model_path: str, data: str, no_vote: bool, learner: str | None) -> None:
+@click.option(
+    "--keep", metavar="COL", multiple=True, help="Copy a column, such as an ID. Repeatable."
+)
+@reading_options
+def command(
+    model_path: str,
+    data: str,
+    no_vote: bool,
+    learner: str | None,
+    keep: tuple[str, ...],
+    reading: Reading,
+) -> None:
     """Score a file with a saved model.
 
     MODEL comes from a node's /model or from `stream --save`. DATA is a file, with or without the
@@ -32,13 +44,16 @@ def command(model_path: str, data: str, no_vote: bool, learner: str | None) -> N
     """
     model = load_model(model_path, learner)
     schema, scored = model.config.schema, 0
-    with open_rows(data, schema, labelled=False) as (decode, pieces):
+    with open_rows(data, schema, labelled=False, reading=reading) as (decode, pieces):
         say(decode.format.notes)
-        for rows in filter(len, map(decode, pieces)):
+        for piece in pieces:
+            if not (rows := decode(piece)):
+                continue
             columns = _columns(model.answer(rows, vote=not no_vote), schema)
             if not scored:
-                _write([list(columns)])
-            _write(zip(*columns.values(), strict=True))
+                _write([[*map(_inert, keep), *columns]])
+            kept = [map(_kept, cells) for cells in decode.cells(piece, keep)] if keep else []
+            _write(zip(*kept, *columns.values(), strict=True))
             scored += len(rows)
     if not scored:
         raise InputError(f"{decode.format.name} has no rows")
@@ -56,6 +71,10 @@ def _columns(answer: dict[str, Array], schema: Schema) -> dict[str, Iterable[Any
         else:
             columns[name] = array.tolist()
     return columns
+
+
+def _kept(value: Any) -> str:
+    return "" if value is None else _inert(str(value))
 
 
 def _inert(text: str) -> str:

@@ -89,7 +89,7 @@ def command(data: str, as_json: bool, **options: Any) -> None:
             options |= {"test": None, "save": None}
         job = team.together(lambda: _plan(data, **options))
         team.together(job.check_paths)
-        with _Console(job.test, speaks=leads) as console:
+        with _Console(job, speaks=leads) as console:
             model = local.run(job, team, stop, console)
     if leads:
         _report(model, console.held_out, stop.asked, as_json)
@@ -113,7 +113,7 @@ def _plan(data: str, learner: str | None, k: int | None, config: str | None, **o
     source = Source(data, **reading)
     if config is None:
         return Job(source, Settings(learner or "svm", **learning), k, **options)
-    if learner or k or source.named:
+    if learner or k or source.named or source.classes:
         raise InputError("--config sets the columns and the learner: leave out their options")
     known = Config.load(config)
     settings = Settings(known.learner, **learning)
@@ -125,8 +125,8 @@ class _Console:
 
     held_out: HeldOut | None = None
 
-    def __init__(self, test: str | None, speaks: bool) -> None:
-        self._test, self._speaks = test, speaks
+    def __init__(self, job: Job, speaks: bool) -> None:
+        self._job, self._speaks = job, speaks
         self._terminal = sys.stderr is not None and sys.stderr.isatty()
         self._shown, self._drawn = time.monotonic(), False
         self._first: tuple[float, int] | None = None
@@ -135,7 +135,9 @@ class _Console:
         return self
 
     def opened(self, config: Config) -> None:
-        self.held_out = HeldOut(self._test, config) if self._test else None
+        test, reading = self._job.test, self._job.source.reading
+        reading = reading if self._job.config else reading.for_test
+        self.held_out = HeldOut(test, config, reading) if test else None
 
     def note(self, text: str) -> None:
         if self._speaks:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import tomllib
+from collections import Counter
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +12,14 @@ from typing import Any
 import orjson
 
 from peer.config import toml
-from peer.config.columns import column_settings, read_column
+from peer.config.columns import columns_settings, read_columns
 from peer.errors import InputError
 from peer.files import read_text
 from peer.models import Learner, learner_class, make_learner
 from peer.rows import Shape, Task
-from peer.schema.columns import HASHED, MAX_COLUMNS, Kind
+from peer.schema.columns import HASHED, MAX_COLUMNS, Column, Kind
 from peer.schema.labels import MAX_CLASSES, Label, label_key, listing
-from peer.schema.schema import Schema
+from peer.schema.schema import Schema, own_width
 from peer.schema.values import fold, show
 
 VERSION = 1
@@ -34,12 +35,16 @@ _HEAD_COMMENTS = {
 }
 _SCHEMA_COMMENTS = {
     "classes": "Every label that a row may have, spelt as predictions will spell it.",
-    "hash_width": "Categories, words and sparse indices share this many weights.",
+    "hash_width": "Words and sparse indices share this many weights.",
     "absent_is_zero": "As in svmlight, a column that a row leaves out is 0, not a gap.",
+    "extra": "Further fields that a request may have, which are passed over.",
+    "decimal": "The decimal mark of a number such as 1.234, unless its file plainly shows another.",
+    "gaps": "What stands for a missing value, beside an empty cell, NA and the like.",
 }
 _COLUMNS_COMMENT = """\
 # The columns, in the order of a file that has no header. Kinds: number, boolean, date, category,
-# text, sparse, label, ignore. For --epsilon, give numbers and dates a public range:
+# text, sparse, label, ignore. Each category in `hashes` or `values` has a weight of its own, and
+# any others share the `spare` ones. For --epsilon, give numbers and dates a public range:
 #   age = { kind = "number", bounds = [0, 100] }"""
 
 
@@ -103,7 +108,7 @@ class Config:
     def fingerprint(self) -> bytes:
         """Equal for two configs if their models mean the same, and so may be merged."""
         schema = self.schema
-        features = [(fold(column.name), column.kind) for column in schema.features]
+        features = [(fold(column.name), column.kind, *_slots(column)) for column in schema.features]
         classes = [label_key(label) for label in schema.classes]
         meaning = [VERSION, features, classes, schema.hash_width, self.learner, self.k, self.merge]
         meaning += sorted(
@@ -130,20 +135,25 @@ class Config:
         version = toml.get(settings, "version", int, default=VERSION)
         if version != VERSION:
             raise InputError(f"version {version} is not {VERSION}, which this gossiplearn reads")
-        toml.check_keys(settings, [*_COMMENTS, "columns"])
+        toml.check_keys(settings, [*_COMMENTS, "columns", "site"])
         chosen = {
             name: toml.get(settings, name, *about.metadata["types"], default=about.default)
             for name, about in _SETTINGS.items()
         }
-        listed = toml.get(settings, "columns", dict, default={})
-        columns = tuple(read_column(name, value, _COMMENTS) for name, value in listed.items())
-        hashed = any(column.kind in HASHED for column in columns)
+        task = learner_class(chosen["learner"]).task
+        columns = read_columns(settings, task, _COMMENTS)
+        shared = toml.get(settings, "hash_width", int, default=DEFAULT_HASH_WIDTH)
+        tables = settings, settings.get("site", {})
+        extra = [
+            str(name) for table in tables for name in toml.get(table, "extra", list, default=())
+        ]
         schema = Schema(
             columns,
-            learner_class(chosen["learner"]).task,
+            task,
             toml.get(settings, "classes", list, default=()),
-            toml.get(settings, "hash_width", int, default=DEFAULT_HASH_WIDTH) if hashed else 0,
+            shared * any(map(_shares_slots, columns)) + own_width(columns),
             toml.get(settings, "absent_is_zero", bool, default=False),
+            tuple(extra),
         )
         if "name" not in settings:
             raise InputError('the cluster needs a name, such as name = "spam"')
@@ -156,9 +166,10 @@ class Config:
             "name": self.name,
             **{name: getattr(self, name) for name in _SETTINGS},
             "classes": self.schema.classes or None,
-            "hash_width": self.schema.hash_width or None,
+            "hash_width": self.schema.shared_width or None,
             "absent_is_zero": self.schema.absent_is_zero or None,
-            "columns": {column.name: column_settings(column) for column in self.schema.columns},
+            "extra": self.schema.extra or None,
+            **columns_settings(self.schema.columns, self.schema.task),
         }
         return {
             key: list(value) if isinstance(value, tuple) else value
@@ -194,6 +205,17 @@ def check_k(task: Task, k: int | None) -> None:
         raise InputError(f"kmeans needs k (--k), a number of clusters from 1 to {MAX_CLUSTERS:,}")
 
 
+def _shares_slots(column: Column) -> bool:
+    return column.kind in HASHED and not column.spare
+
+
+def _slots(column: Column) -> list[Any]:
+    """What the column's weights stand for, where its name and kind do not say it all."""
+    if column.spare:
+        return [list(column.listed), column.spare]
+    return [] if column.max_index is None else [column.max_index]
+
+
 def _check_columns(schema: Schema) -> None:
     if not schema.features:
         raise InputError("there is no column to learn from: [columns] needs a number, text or such")
@@ -201,10 +223,10 @@ def _check_columns(schema: Schema) -> None:
         raise InputError(f"there are more columns than the limit of {MAX_COLUMNS:,}")
     if sum(column.kind is Kind.LABEL for column in schema.columns) > 1:
         raise InputError("only one column can be the label")
-    for column in schema.columns:
-        if schema.find(column.name) is not column:
-            raise InputError(f"two columns are called {show(column.name)}")
-    if len(schema.dense) < len(schema.features) and not 2 <= schema.hash_width <= MAX_HASH_WIDTH:
+    for names in ([c.name for c in schema.columns], [c.local_name for c in schema.columns]):
+        if twice := [name for name, n in Counter(map(fold, filter(None, names))).items() if n > 1]:
+            raise InputError(f"two columns are called {show(twice[0])}")
+    if any(map(_shares_slots, schema.columns)) and not 2 <= schema.shared_width <= MAX_HASH_WIDTH:
         raise InputError(f"hash_width must be from 2 to {MAX_HASH_WIDTH}")
 
 

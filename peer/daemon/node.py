@@ -70,7 +70,9 @@ class Node:
             if settings.state is None and holdings is None:
                 raise InputError("--epsilon needs --state, or each restart would spend it again")
         self._holdings = self._read_holdings() if holdings is None else holdings
-        self.test = test if settings.test is None else read_rows(settings.test, self.config)
+        self.test = test
+        if settings.test is not None:
+            self.test = read_rows(settings.test, self.config, settings.reading)
         self._gate, self._transport = gate, transport
         self._keeper: state.Keeper | None = None
 
@@ -142,7 +144,7 @@ class Node:
     def _read_holdings(self) -> Holdings:
         settings, schema = self.settings, self.config.schema
         if settings.data is not None:
-            rows = read_rows(settings.data, self.config)
+            rows = read_rows(settings.data, self.config, settings.reading)
         else:
             try:
                 rows = parse_rows(schema, [(settings.sample or "").encode(errors="replace")])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from peer.daemon.samples import DEFAULT_WINDOW
+from peer.data import Reading
 from peer.errors import InputError
 from peer.files import read_text
 from peer.stream.windows import Window
@@ -43,6 +44,7 @@ class Settings:
         window: int = DEFAULT_WINDOW,
         slide: int = 1,
         epsilon: float | None = None,
+        reading: Reading | None = None,
     ) -> None:
         if data is not None and sample is not None:
             raise InputError("give --data or --sample, not both")
@@ -54,6 +56,7 @@ class Settings:
         self.config = Path(config)
         self.key_file = key_file_of(self.config, key_file)
         self.data, self.sample, self.test, self.nodes = data, sample, test, nodes
+        self.reading = reading or Reading()
         self.listen = address_option("--listen", listen, GOSSIP_PORT)
         self.advertise = None
         if advertise:

@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from peer.config import Config
-from peer.data.reading import open_rows, open_table
-from peer.data.survey import Source, Survey
+from peer.data.formats.frames import Frame
+from peer.data.notes import too_few_rows
+from peer.data.opening import open_table
+from peer.data.options import Reading, Source
+from peer.data.reading import Decoder, open_rows
+from peer.data.survey import Survey
 from peer.errors import InputError
 from peer.rows import Array, Rows, Task, bounds_of, spans
 from peer.schema.columns import HASHED, Column
-from peer.schema.schema import Schema
 from peer.schema.table import Cells, Table, occurrences
 
 T = TypeVar("T")
@@ -45,31 +48,38 @@ class Dataset:
 
 
 def load(
-    path: str | Path | None = None,
+    path: str | Path | Frame | None = None,
     *,
     label: str | None = None,
     ignore: Sequence[str] = (),
     text: Sequence[str] = (),
     category: Sequence[str] = (),
-    test: str | Path | None = None,
+    date: Sequence[str] = (),
+    classes: Sequence[Any] = (),
+    shared: bool = False,
+    test: str | Path | Frame | None = None,
     learner: str = "svm",
     k: int | None = None,
     merge: str | None = None,
     seed: int = 0,
+    **options: Any,
 ) -> Dataset:
-    """Read a file, or the bundled Iris. With no `test` file, a fifth of each class is held out."""
+    """Read a file, or the bundled Iris. With no `test` file, a fifth of each class is held out.
+
+    The `options` are the fields of `Reading`.
+    """
     if path is None and label is None and learner == "kmeans":
         label = "species"
-    source = Source(IRIS if path is None else path, label, ignore, text, category)
-    with open_table(source.path, source.named) as (form, pieces):
+    reading, path = Reading(**options), IRIS if path is None else path
+    source = Source(path, label, ignore, text, category, date, classes, reading, shared)
+    with open_table(path, reading, source.named) as (form, pieces):
         survey = Survey(source, form, learner, k, merge)
         tables = [_copied(table) for table in map(survey.add, pieces) if table.size]
-    if test is not None:
-        survey.make_room_for(test)
-    config = survey.config()
-    schema = config.schema
-    notes = survey.notes if path is not None else ["Using the bundled Iris flowers (Fisher, 1936)."]
-    chunks, cells = _encode(schema, (survey.arrange(table, schema) for table in _drain(tables)))
+        config = survey.config()
+    schema, decode = config.schema, Decoder(form, config.schema, reading=reading)
+    notes = ["Using the bundled Iris flowers (Fisher, 1936)."] if path is IRIS else survey.notes
+    chunks, cells = _encode(decode, (survey.arrange(table, schema) for table in _drain(tables)))
+    notes += too_few_rows(chunks, k)
     if test is None:
         if survey.rows < 2:
             raise InputError(f"{form.name} has one row, too few to hold any out: give --test")
@@ -79,8 +89,8 @@ def load(
         held[stratified_choice(y, count, schema.task, np.random.default_rng(seed))] = True
         parts = Originals(cells, np.flatnonzero(~held)), Originals(cells, np.flatnonzero(held))
         return Dataset(config, *_split(chunks, held), notes, parts)
-    with open_rows(test, schema) as (decode, pieces):
-        test_chunks, test_cells = _encode(schema, map(decode.table, pieces))
+    with open_rows(test, schema, reading=reading.for_test) as (decode, pieces):
+        test_chunks, test_cells = _encode(decode, map(decode.table, pieces))
     rows, test_rows = Rows.join(chunks), Rows.join(test_chunks)
     if not test_rows:
         raise InputError(f"{decode.format.name} has no rows")
@@ -102,13 +112,14 @@ def _drain(parts: list[T]) -> Iterator[T]:
 
 
 def _encode(
-    schema: Schema, tables: Iterable[Table]
+    decode: Decoder, tables: Iterable[Table]
 ) -> tuple[list[Rows], dict[Column, list[Cells]]]:
     """Chunks of rows, and the hashed columns as they were read."""
+    schema = decode.schema
     chunks = [schema.encode([], [])]
     hashed: dict[Column, list[Cells]] = {c: [] for c in schema.features if c.kind in HASHED}
     for table in tables:
-        chunks.append(schema.encode_table(table))
+        chunks.append(decode.local.encode_table(table))
         for column, cells in zip(schema.features, table.columns, strict=True):
             if column in hashed:
                 hashed[column].append(cells)

@@ -7,8 +7,11 @@ from itertools import chain, islice
 from typing import Any
 
 from peer.config import Config
-from peer.data.reading import Decoder, open_table
-from peer.data.survey import Source, Survey
+from peer.data.notes import too_few_rows
+from peer.data.opening import open_table
+from peer.data.options import Source
+from peer.data.reading import Decoder
+from peer.data.survey import Survey
 from peer.files import is_file
 from peer.rows import Rows
 
@@ -42,7 +45,7 @@ def open_feed(
     If the head of a file is sorted by label, or still brings new svmlight indices, the whole file
     is surveyed first. A pipe cannot be, so a class that its head lacks is an error when it comes.
     """
-    with open_table(source.path, source.named) as (form, pieces):
+    with open_table(source.path, source.reading, source.named) as (form, pieces):
         survey, head, complete = Survey(source, form, learner, k, merge), [], True
         for piece in pieces:
             survey.add(piece)
@@ -51,10 +54,13 @@ def open_feed(
             if enough and (len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS):
                 complete = False
                 break
+        whole = complete
         if not complete and not survey.settled and is_file(source.path):
-            with open_table(source.path, source.named) as (_, again):
+            with open_table(source.path, source.reading, source.named) as (_, again):
                 for piece in islice(again, len(head), None):
                     survey.add(piece)
             complete = True
         config = survey.config(complete)
-        yield Feed(config, survey.notes, Decoder(form, config.schema), chain(head, pieces))
+        decode = Decoder(form, config.schema, reading=source.reading)
+        few = too_few_rows(map(decode, head), k if whole else None)
+        yield Feed(config, survey.notes + few, decode, chain(head, pieces))

@@ -16,9 +16,10 @@ from peer.data.dealing import deal_order
 from peer.errors import InputError
 from peer.rows import Array, Holdings, Rows, Sparse, Task
 from peer.schema.columns import Column, Kind, entries_of
+from peer.schema.dates import from_days
+from peer.schema.numbers import PERCENT
 from peer.schema.schema import Schema
 from peer.schema.table import Cells, convert
-from peer.schema.values import from_days
 
 MAX_NODE_FILES = 100_000
 
@@ -82,7 +83,7 @@ def _lines(schema: Schema, rows: Rows, originals: Originals) -> Iterator[bytes]:
         values = {c: _numbers(c, rows.dense[batch, i]) for i, c in enumerate(schema.dense)}
         values |= {c: [cells[row] for row in originals.rows[batch]] for c, cells in hashed.items()}
         xs = zip(*(values[column] for column in schema.features), strict=True)
-        for x, y in zip(xs, rows.y[batch].tolist(), strict=True):
+        for x, y in zip(xs, _numbers(schema.label, rows.y[batch]), strict=True):
             row: dict[str, Any] = {"x": x[0] if isinstance(x[0], dict) and len(x) == 1 else x}
             if schema.task is not Task.CLUSTER:
                 row["y"] = schema.classes[int(y)] if schema.classes else y
@@ -92,7 +93,10 @@ def _lines(schema: Schema, rows: Rows, originals: Originals) -> Iterator[bytes]:
 
 
 def _numbers(column: Column, numbers: Array) -> list[Any]:
-    if column.kind is Kind.NUMBER:
+    if column.unit == PERCENT:  # Without the sign, a number would be in percent.
+        mark = column.decimal or "."
+        return [f"{n * 100:.15g}%".replace(".", mark) if n == n else None for n in numbers.tolist()]
+    if column.kind in (Kind.NUMBER, Kind.LABEL):
         return numbers.tolist()  # orjson writes NaN as null.
     write = from_days if column.kind is Kind.DATE else bool
     return [None if math.isnan(number) else write(number) for number in numbers.tolist()]

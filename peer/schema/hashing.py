@@ -5,7 +5,7 @@ answer wrongly, so it needs a new format version.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from typing import Any
@@ -31,13 +31,9 @@ _ASCII_PLAIN = bytes.maketrans(b"123456789\x1c\x1d\x1e\x1f", b"000000000    ")
 
 def slots(hashes: Array, column: str, width: int) -> Array:
     """Where these 32-bit hashes of a column's values fall in a block of this width."""
-    return (mix(hashes, column) % np.uint64(width)).astype(np.int32)
-
-
-def mix(hashes: Array, column: str) -> Array:
-    """The numbers whose remainders are the slots."""
     # A CRC is linear, so similar values would collide in step without the multiplication.
-    return (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
+    mixed = (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
+    return (mixed % np.uint64(width)).astype(np.int32)
 
 
 @lru_cache(maxsize=4096)
@@ -61,10 +57,19 @@ def _category_hash(value: Any) -> int:
 _remembered_category_hash = lru_cache(maxsize=8192)(_category_hash)
 
 
-def hash_categories(cells: Cells, column: str, width: int) -> Array:
-    """The one slot that each row sets to 1."""
-    results, codes = convert(cells, category_hash)
-    found = slots(np.array(results, np.uint32), column, width)
+def hash_categories(
+    cells: Cells, column: str, listed: Mapping[int, int], width: int, start: int = 0
+) -> Array:
+    """The one slot that each row sets to 1.
+
+    From `start` come the slots of the listed hashes, and then `width` that all others share.
+    """
+    hashes, codes = convert(cells, category_hash)
+    found = np.array([listed.get(hashed, -1) for hashed in hashes], np.int32)
+    if -1 in found:
+        shared = slots(np.array(hashes, np.uint32), column, width) + len(listed)
+        found = np.where(found < 0, shared, found)
+    found += start
     return found if codes is None else found.take(codes)
 
 

@@ -12,14 +12,19 @@ import numpy as np
 from peer.errors import InputError
 from peer.rows import Array, Rows, Sparse, Task
 from peer.schema import hashing
-from peer.schema.columns import DENSE, HASHED, Column, Kind, entries_of, in_range
-from peer.schema.labels import Label, label_key, listing, unknown_label
-from peer.schema.table import CellError, Cells, Place, Table, convert_to_array
+from peer.schema.columns import DENSE, HASHED, Column, Kind, in_range
+from peer.schema.labels import Label, label_key, listing, no_label, unknown_label
+from peer.schema.table import CellError, Place, Table, convert_to_array
 from peer.schema.values import fold, show
 
 
 def _row_number(row: int) -> str:
     return f"row {row + 1}"
+
+
+def own_width(columns: Sequence[Column]) -> int:
+    """How many slots these columns have to themselves."""
+    return sum(len(column.listed) + column.spare for column in columns)
 
 
 @dataclass(frozen=True)
@@ -30,8 +35,11 @@ class Schema:
     task: Task = Task.CLASSIFY
     classes: tuple[Label, ...] = ()
     hash_width: int = 0
+    """Of the whole sparse block: the shared slots, and then each category column's own."""
     absent_is_zero: bool = False
     """Whether a column that a row leaves out is 0, as in svmlight, rather than a gap."""
+    extra: tuple[str, ...] = ()
+    """Further fields that a row may have, which are passed over."""
 
     @cached_property
     def features(self) -> tuple[Column, ...]:
@@ -50,6 +58,30 @@ class Schema:
         return next(listed, Column("y", Kind.LABEL))
 
     @cached_property
+    def own_slots(self) -> dict[str, range]:
+        """By its name, the slots that a category column has to itself."""
+        start, slots = self.shared_width, {}
+        for column in self.features:
+            if column.spare:
+                slots[column.name] = range(start, start := start + own_width([column]))
+        return slots
+
+    @cached_property
+    def shared_width(self) -> int:
+        """The number of slots into which words, indices and any other categories are hashed."""
+        return self.hash_width - own_width(self.features)
+
+    @cached_property
+    def plain(self) -> bool:
+        """Whether every feature is a number that is taken as it is."""
+        return all(column.plain for column in self.features)
+
+    @cached_property
+    def decimal_commas(self) -> bool:
+        """Whether there is a column in which 2.800 is not what JSON takes it for."""
+        return any(column.decimal == "," for column in self.features)
+
+    @cached_property
     def class_names(self) -> list[str]:
         """The classes as text, for the keys of a JSON object or the cells of a CSV file."""
         return [str(c).lower() if isinstance(c, bool) else str(c) for c in self.classes]
@@ -66,8 +98,8 @@ class Schema:
             xs = self._all_in_order(xs, place)
             dense = self._plain_numbers(xs)
         if dense is None:
-            return self.encode_table(self._table(xs, ys, place))
-        targets = self._targets(Table(len(xs), (), place, labels=ys))
+            return self.encode_table(self._table(xs, ys, place, from_file=False))
+        targets = self._targets(Table(len(xs), (), place, labels=ys, from_file=False))
         return Rows(dense, Sparse.empty(len(xs)), targets)
 
     def encode_array(self, x: Array) -> Rows | None:
@@ -79,9 +111,11 @@ class Schema:
         """JSON rows as a table whose columns are the features."""
         return self._table(self._all_in_order(xs, place), ys, place)
 
-    def _table(self, rows: Sequence[Any], ys: Sequence[Any] | None, place: Place) -> Table:
+    def _table(
+        self, rows: Sequence[Any], ys: Sequence[Any] | None, place: Place, from_file: bool = True
+    ) -> Table:
         columns = list(zip(*rows, strict=True)) or [()] * len(self.features)
-        return Table(len(rows), columns, place, labels=ys)
+        return Table(len(rows), columns, place, labels=ys, from_file=from_file)
 
     def _all_in_order(self, xs: Sequence[Any], place: Place) -> list[Sequence[Any]]:
         rows: list[Sequence[Any]] = []
@@ -96,27 +130,37 @@ class Schema:
         """Rows from a table whose columns are the features."""
         numbers, categories, others = [], [], []
         for column, cells in zip(self.features, table.columns, strict=True):
-            name, width = column.name, self.hash_width
+            name, width, cells = column.name, self.shared_width, column.respelt(cells)
             try:
-                if column.kind is Kind.CATEGORY:
-                    categories.append(hashing.hash_categories(cells, name, width))
+                if column.kind in DENSE:
+                    numbers.append(column.numbers(cells))
                 elif column.kind is Kind.TEXT:
                     others.append(hashing.hash_text(cells, name, width))
                 elif column.kind is Kind.SPARSE:
-                    entries = entries_of(cells, column.zero_based)
-                    others.append(hashing.fit_indices(entries, name, width))
+                    others.append(hashing.fit_indices(column.entries(cells), name, width))
                 else:
-                    numbers.append(column.numbers(cells, table.decimal))
+                    block = (
+                        (column.spare, self.own_slots[name].start) if column.spare else (width, 0)
+                    )
+                    categories.append(hashing.hash_categories(cells, name, column.listed, *block))
             except CellError as error:
-                raise table.blame(name, error, table.advice) from None
+                raise table.blame(column.local_name or name, error, table.advice) from None
         dense = np.array(numbers).T.copy() if numbers else np.empty((table.size, 0))
         sparse = hashing.side_by_side(categories, others, table.size)
         return Rows(dense, sparse, self._targets(table))
 
+    def unlisted(self, rows: Rows) -> dict[str, float]:
+        """The share of each category column's values that is unlisted, gaps aside."""
+        counts, shares = np.bincount(rows.sparse.indices, minlength=self.hash_width), {}
+        for column in self.features:
+            if own := self.own_slots.get(column.name):
+                values = counts[own.start + 1 : own.stop]  # The gap's hash, 0, comes first.
+                shares[column.name] = float(values[-column.spare :].sum() / max(values.sum(), 1))
+        return shares
+
     @cached_property
     def _packer(self) -> struct.Struct | None:
-        plain = all(column.kind is Kind.NUMBER for column in self.features)
-        return struct.Struct(f"{len(self.features)}d") if plain else None
+        return struct.Struct(f"{len(self.features)}d") if self.plain else None
 
     def _plain_numbers(self, xs: Sequence[Any]) -> Array | None:
         """The usual request, lists of numbers, checked and copied by one C call a row."""
@@ -133,16 +177,23 @@ class Schema:
         return {column.name: 0 if self.absent_is_zero else None for column in self.features}
 
     @cached_property
+    def _renamed(self) -> bool:
+        """Whether one column's shared name is the site's name for another."""
+        return any(self.find(column.name) is not column for column in self.features)
+
+    @cached_property
     def _by_folded_name(self) -> dict[str, Column]:
-        return {fold(column.name): column for column in self.columns}
+        extra = [Column(name, Kind.IGNORE) for name in self.extra]
+        shared = {fold(column.name): column for column in [*extra, *self.columns]}
+        return shared | {fold(c.local_name): c for c in self.columns if c.local_name}
 
     def find(self, name: str) -> Column | None:
-        """The column with this name, whatever its letter case or padding."""
+        """The column with this shared or local name, whatever its letter case or padding."""
         return self._by_folded_name.get(fold(name))
 
     def _in_order(self, x: Any) -> Sequence[Any]:
         blank = self._blank
-        if isinstance(x, dict) and len(filled := blank | x) == len(blank):
+        if isinstance(x, dict) and len(filled := blank | x) == len(blank) and not self._renamed:
             return list(filled.values())
         if len(blank) == 1 and self.features[0].kind is Kind.SPARSE:
             return [x]
@@ -150,7 +201,10 @@ class Schema:
             row = dict(blank)
             for name, value in x.items():
                 if (column := self.find(str(name))) is None:
-                    raise ValueError(f"no column is called {show(name)}: use {listing(blank)}")
+                    raise ValueError(
+                        f"no column is called {show(name)}: use {listing(blank)}, "
+                        "or list it under `extra` in cluster.toml"
+                    )
                 if column.name in row:
                     row[column.name] = value
             return list(row.values())
@@ -180,15 +234,13 @@ class Schema:
     def _targets(self, table: Table) -> Array:
         if table.labels is None or self.task is Task.CLUSTER:
             return np.full(table.size, np.nan)
+        labels = self.label.respelt(table.labels)
         try:
             if self.task is Task.CLASSIFY:
-                return convert_to_array(table.labels, self._class_number)
-            return self._values(table.labels, table.decimal)
+                return convert_to_array(labels, self._class_number)
+            values = self.label.numbers(labels)
+            if (gaps := np.isnan(values)).any():
+                raise CellError(int(np.argmax(gaps)), "", no_label())
+            return values
         except CellError as error:
-            raise table.blame(self.label.name, error) from None
-
-    def _values(self, labels: Cells, decimal: str | None) -> Array:
-        values = self.label.numbers(labels, decimal)
-        if (gaps := np.isnan(values)).any():
-            raise CellError(int(np.argmax(gaps)), None, "is no number to learn from or test on")
-        return values
+            raise table.blame(self.label.local_name or self.label.name, error) from None

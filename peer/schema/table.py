@@ -1,7 +1,7 @@
 """A block of rows as a reader found them, column by column, before a schema gives them meaning."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from peer.errors import InputError
 from peer.rows import Array, Sparse
-from peer.schema.values import show
+from peer.schema.values import OpenError, show
 
 
 class Coded:
@@ -49,6 +49,7 @@ class CellError(Exception):
     def __init__(self, row: int, value: Any, reason: object) -> None:
         super().__init__(f"{show(value)} {reason}")
         self.row = row
+        self.option = reason.option if isinstance(reason, OpenError) else ""
 
 
 def distinct(cells: Cells) -> tuple[Sequence[Any], Array | None]:
@@ -60,6 +61,17 @@ def distinct(cells: Cells) -> tuple[Sequence[Any], Array | None]:
         return values.tolist(), codes
     assert not isinstance(cells, Sparse)
     return cells, None
+
+
+def take(cells: Cells, rows: Array) -> Cells:
+    """The cells of the rows with these numbers."""
+    if isinstance(cells, np.ndarray | Sparse):
+        return cells.take(rows)
+    values, codes = distinct(cells)
+    if codes is None:
+        return [values[row] for row in rows.tolist()]
+    used, codes = np.unique(codes.take(rows), return_inverse=True)
+    return Coded(lambda: ([values[code] for code in used.tolist()], codes))
 
 
 def occurrences(codes: Array, values: int) -> list[int]:
@@ -100,10 +112,23 @@ class Table:
     names: Sequence[str] | None = None
     labels: Cells | None = field(default=None, kw_only=True)
     """The labels, in a format that keeps them apart from the columns."""
-    decimal: str | None = field(default=None, kw_only=True)
+    from_file: bool = field(default=True, kw_only=True)
+    """Whether there are options that a message can name, as there are none in a request."""
     advice: str = field(default="", kw_only=True)
     """What else to do about a feature that does not fit its column, if its kind was inferred."""
 
     def blame(self, column: str, error: CellError, advice: str = "") -> InputError:
         """The error with its row and column named."""
-        return InputError(f"{self.place(error.row)}, column {show(column)}: {error}{advice}")
+        option = f". To settle it, pass {error.option}" if error.option and self.from_file else ""
+        where = f"{self.place(error.row)}, column {show(column)}"
+        return InputError(f"{where}: {error}{option}{advice}")
+
+    def take(self, rows: Array) -> "Table":
+        """The rows with these numbers, under their old names."""
+        return replace(
+            self,
+            size=len(rows),
+            columns=[take(cells, rows) for cells in self.columns],
+            place=lambda row: self.place(int(rows[row])),
+            labels=None if self.labels is None else take(self.labels, rows),
+        )

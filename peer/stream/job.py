@@ -38,14 +38,18 @@ class Job:
             with open_feed(source, self.settings.saved_learner, self.k) as feed:
                 yield feed
         else:
-            with open_rows(path, self.config.schema) as (decode, pieces):
+            with open_rows(path, self.config.schema, reading=self.source.reading) as (
+                decode,
+                pieces,
+            ):
                 yield Feed(self.config, [], decode, pieces)
 
     def identity(self) -> dict[str, Any]:
         """The options that a checkpoint's run must have had too."""
         options = asdict(self.settings) | asdict(self.source) | {"k": self.k}
         options["config"] = self.config and self.config.fingerprint
-        del options["path"]
+        options |= asdict(self.source.reading)
+        del options["path"], options["reading"]
         return {f"--{name.replace('_', '-')}": value for name, value in options.items()}
 
     def check_paths(self) -> None:

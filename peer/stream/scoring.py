@@ -3,7 +3,7 @@
 import math
 from itertools import chain
 
-from peer.data import Config, read_chunks
+from peer.data import Config, Reading, read_chunks
 from peer.errors import InputError
 from peer.files import name_of
 from peer.model import Model
@@ -16,8 +16,8 @@ SCORES_AT_ONCE = 1 << 18
 class HeldOut:
     """A test file. Its start is read at once, so that a wrong one shows before a long run."""
 
-    def __init__(self, path: str, config: Config) -> None:
-        chunks = read_chunks(path, config)
+    def __init__(self, path: str, config: Config, reading: Reading) -> None:
+        chunks = read_chunks(path, config, reading=reading)
         first = next(chunks, None)
         if first is None:
             raise InputError(f"{name_of(path)} has no rows")

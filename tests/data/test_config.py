@@ -13,7 +13,7 @@ SHORTEST = 'name = "a"\nclasses = [0, 1]\n[columns]\nage = "number"\n'
 def test_hostile_names_survive_a_round_trip(write):
     columns = (
         Column('a"\n[x]\\\x7f é😀', bounds=(0.0, 1e30)),
-        Column("when", Kind.DATE, day_first=True, bounds=(0.0, 19_000.5)),
+        Column("when", Kind.DATE, date_order="dmy", bounds=(0.0, 19_000.5)),
         Column("note", Kind.TEXT),
     )
     config = Config(

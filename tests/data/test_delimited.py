@@ -7,13 +7,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer import files
-from peer.data import Kind, load, read_chunks, read_rows
+from peer.data import Kind, Reading, load, pieces, read_chunks, read_rows
 from peer.data.formats.delimited import Delimited
 from peer.data.formats.layout import Layout
 from peer.errors import InputError
+from peer.schema.numbers import to_number
 from peer.schema.table import distinct
-from peer.schema.values import to_number
 
 CLEAN = "size,weight,kind\n1.5,1200,ant\n-2.25,30,bee\n3,4,ant\n0.5,7,bee\n"
 NUMBERS = [[1.5, 1200], [-2.25, 30], [3, 4], [0.5, 7]]
@@ -74,7 +73,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, write, content):
         ((CLEAN + "1,2,fourmi ailée\n").encode("cp1252"), "line 6 is not UTF-8"),
         ("a\tb\n1,234\tx\n2,345\ty\n", "may have a decimal mark or a thousands mark"),
         (gzip.compress(CLEAN.encode())[:-9], "cannot read"),
-        (b"PK\x03\x04....", "save the table as CSV"),
+        (b"PK\x03\x04....", "as a zip file"),
         ("size,weight,kind\n", "has no rows"),
         ("", "has no rows"),
         ("1," * 30_000 + "a\n", "more than the limit of 20,000"),
@@ -144,7 +143,7 @@ def test_a_file_name_is_never_a_pattern(write):
 
 
 def test_an_endless_line_is_refused(read, monkeypatch):
-    monkeypatch.setattr(files, "MAX_LINE", 1 << 16)
+    monkeypatch.setattr(pieces, "MAX_LINE", 1 << 16)
     with pytest.raises(InputError, match="line 6 is longer than the limit"):
         read(CLEAN + "1" * (1 << 17))
 
@@ -154,7 +153,7 @@ def test_large_pieces_give_the_same_rows_and_name_the_same_lines(read, monkeypat
         f"{'NA' if i % 999 == 5 else i / 8},{'rgb'[i % 3]},{i % 2}\n" for i in range(9000)
     )
     _, slowly = read(content)
-    monkeypatch.setattr(files.Piece, "large", True)
+    monkeypatch.setattr(pieces.Piece, "large", True)
     config, quickly = read(content)
     assert [column.kind for column in config.schema.features] == [Kind.NUMBER, Kind.CATEGORY]
     np.testing.assert_array_equal(quickly.dense, slowly.dense)
@@ -165,13 +164,13 @@ def test_large_pieces_give_the_same_rows_and_name_the_same_lines(read, monkeypat
 
 
 def test_a_column_that_starts_with_integers_may_go_on_with_any_number(read, monkeypatch):
-    monkeypatch.setattr(files.Piece, "large", True)
-    sizes = [*range(7, 30_000), 2.5, -3, 10**20, *range(30_000)]
+    monkeypatch.setattr(pieces.Piece, "large", True)
+    sizes = [*range(7, 60_000, 2), 2.5, -3, 10**20, *range(30_000)]
     _, rows = read("".join(f"{size},{i % 2}\n" for i, size in enumerate(sizes)))
     assert rows.dense[:, 0].tolist() == sizes
 
 
-class LargePiece(files.Piece):
+class LargePiece(pieces.Piece):
     large = True
 
 
@@ -183,16 +182,17 @@ FIELDS = st.sampled_from(PLAIN + QUOTED)
 @settings(max_examples=400, derandomize=True, deadline=None)
 @given(
     st.lists(st.lists(FIELDS, min_size=3, max_size=3) | st.lists(FIELDS, max_size=4), max_size=3),
-    st.sampled_from([(",", "."), (";", ","), ("\t", None), (" ", None)]),
+    st.sampled_from([(",", "."), (";", ","), ("\t", "?"), (" ", None)]),
 )
 def test_polars_reads_a_piece_as_the_csv_module_does(rows, dialect):
     separator, decimal = dialect
     data = "".join(separator.join(row) + "\n" for row in [["1", "2", "a"], *rows]).encode()
-    form = Delimited("file", Layout(separator, 3, None, 0, 0, 0, decimal, frozenset({0})))
+    layout = Layout(separator, 3, integers=frozenset({0}))
+    form = Delimited(pieces.Piece(b"", 1, 0), layout, Reading())
 
     def outcome(piece):
         try:
-            table = form.table(piece, numeric={0})
+            table = form.table(piece, numeric={0: decimal})
             columns = [distinct(cells) for cells in table.columns]
             first, *others = [v if codes is None else [v[c] for c in codes] for v, codes in columns]
             numbers = [repr(to_number(value, decimal)) for value in first]
@@ -201,4 +201,4 @@ def test_polars_reads_a_piece_as_the_csv_module_does(rows, dialect):
         return numbers, [[value.strip() for value in column] for column in others]
 
     lines = data.count(b"\n")
-    assert outcome(LargePiece(data, 1, lines)) == outcome(files.Piece(data, 1, lines))
+    assert outcome(LargePiece(data, 1, lines)) == outcome(pieces.Piece(data, 1, lines))

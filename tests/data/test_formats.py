@@ -9,14 +9,13 @@ import polars as pl
 import pytest
 from sklearn.datasets import dump_svmlight_file
 
-from peer import files
-from peer.data import Kind, load, parse_rows, read_chunks, read_rows
+from peer.data import Kind, load, parse_rows, pieces, read_chunks
 from peer.errors import InputError
 
 
 @pytest.fixture(params=[False, True], ids=["small", "large"])
 def either_parser(request, monkeypatch):
-    monkeypatch.setattr(files.Piece, "large", request.param)
+    monkeypatch.setattr(pieces.Piece, "large", request.param)
 
 
 @pytest.mark.usefixtures("either_parser")
@@ -48,19 +47,29 @@ class TestSvmlight:
         assert config.shape.sparse == 16_384
         assert len(set(rows.sparse.indices) & set(range(16_384))) == 3
 
-    @pytest.mark.parametrize("pair", ["3", "3:", ":3", "1:2:3", "a:1", "1.5:1", "-1:1", "1:nan"])
+    @pytest.mark.parametrize("pair", ["3", "3:", ":3", "1:2:3", "a:1", "1.5:1", "-1:1", "1:inf"])
     def test_a_bad_pair_is_named(self, read, pair):
         with pytest.raises(InputError, match=f"line 3: '{pair}'"):
             read(f"1 1:1 2:2\n0 1:2 2:3\n1 2:1 {pair}\n")
 
-    def test_a_test_file_may_use_more_indices(self, write):
-        dataset = load(write("1 1:1\n0 2:1\n"), test=write("+1.0 4:2\n", "test"))
-        assert (dataset.test.dense.tolist(), dataset.test.y.tolist()) == ([[0, 0, 0, 2]], [1])
+    def test_nan_is_a_gap(self, read):
+        np.testing.assert_array_equal(read("1 1:nan 2:3\n0 1:2\n")[1].dense, [[np.nan, 3], [2, 0]])
+        assert read("1 1:nan 900:3\n0 1:2\n")[1].sparse.values.tolist() == [3, 2]
 
-    def test_an_index_past_a_known_schema_is_refused(self, read, write):
+    def test_several_labels_are_named_as_the_cause(self, read):
+        with pytest.raises(InputError, match="line 2 has several labels, '1,3'"):
+            read("1 1:1\n1,3 2:1\n2 1:2\n")
+
+    def test_an_index_that_training_lacked_takes_no_weight(self, write, caplog):
+        dataset = load(write("1 1:1\n0 2:1\n"), test=write("+1.0 2:5 4:2\n", "test"))
+        assert (dataset.test.dense.tolist(), dataset.test.y.tolist()) == ([[0, 5]], [1])
+        assert "Passing over indices outside the model's 1 to 2" in caplog.text
+        dataset = load(write("1 1:1\n0 900:1\n"), test=write("1 0:1 7:5 901:2\n0 999:1\n", "test"))
+        sparse = dataset.test.sparse
+        assert (sparse.bounds.tolist(), sparse.indices.tolist()) == ([0, 1, 1], [6])
+
+    def test_rows_to_predict_need_no_label(self, read, write):
         config, _ = read("1 1:1\n0 2:1\n")
-        with pytest.raises(InputError, match="line 1 has the index 3"):
-            read_rows(write("1 3:1\n"), config)
         (rows,) = read_chunks(write("1:4 2:5\n"), config, labelled=False)
         assert rows.dense.tolist() == [[4, 5]]
 
@@ -122,7 +131,7 @@ def test_parquet_gives_the_rows_that_csv_does(read, pack):
         read(pack(file.getvalue())),
         read(frame.write_csv()),
     )
-    assert config == expected_config
+    assert config.fingerprint == expected_config.fingerprint
     assert config.schema.features[2].kind is Kind.DATE
     np.testing.assert_array_equal(rows.dense, expected.dense)
     np.testing.assert_array_equal(rows.sparse.indices, expected.sparse.indices)

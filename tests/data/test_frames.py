@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from peer.data.formats.frames import cells_of
+from peer.data.formats.vectorised import cells_of
 from peer.schema.table import distinct
 
 

@@ -37,8 +37,8 @@ def test_kinds(read, name, values, kind):
 
 
 def test_measurements_with_a_common_word_are_not_taken_for_categories(write):
-    with pytest.raises(InputError, match=r"'<1' is not a number.*--category"):
-        load(write(table(a=[i * 1.5 if i % 3 else "<1" for i in ROWS])))
+    with pytest.raises(InputError, match=r"'ND' is not a number.*--gap.*--category"):
+        load(write(table(a=[i * 1.5 if i % 3 else "ND" for i in ROWS])))
 
 
 def test_options_name_columns_by_name_or_number(read):
@@ -85,7 +85,7 @@ def test_a_label_that_cannot_be_right_is_refused(read, labels, message):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_letter_case_and_spaces_make_no_new_class(read, monkeypatch, large):
-    monkeypatch.setattr("peer.files.Piece.large", large)
+    monkeypatch.setattr("peer.data.pieces.Piece.large", large)
 
     def of(*labels):
         return read("size,label\n" + "".join(f"1.5,{label}\n" for label in labels) * 600)

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer.schema.values import from_days, to_boolean, to_days, to_number, to_text
+from peer.schema.dates import from_days, to_days
+from peer.schema.numbers import to_number
+from peer.schema.values import to_boolean, to_text
 
 
 @pytest.mark.parametrize(
@@ -45,22 +47,22 @@ def test_gaps(read, gap):
 
 
 @pytest.mark.parametrize(
-    ("text", "day_first", "iso"),
+    ("text", "order", "iso"),
     [
         ("2024-01-31", None, "2024-01-31"),
         ("2024/1/31", None, "2024-01-31"),
         ("31/01/2024", None, "2024-01-31"),
         ("1/31/24 9:30 PM", None, "2024-01-31T21:30:00+00:00"),
         ("01.02.2024", None, "2024-02-01"),
-        ("01/02/2024", True, "2024-02-01"),
-        ("01/02/2024", False, "2024-01-02"),
+        ("01/02/2024", "dmy", "2024-02-01"),
+        ("01/02/2024", "mdy", "2024-01-02"),
         ("31-Jan-24", None, "2024-01-31"),
-        ("January 31, 2024", True, "2024-01-31"),
+        ("January 31, 2024", "dmy", "2024-01-31"),
         ("2024-01-31T12:00+02:00", None, "2024-01-31T10:00:00+00:00"),
     ],
 )
-def test_dates(text, day_first, iso):
-    assert from_days(to_days(text, day_first)) == iso
+def test_dates(text, order, iso):
+    assert from_days(to_days(text, order)) == iso
 
 
 def test_the_order_of_day_and_month_is_never_guessed():

@@ -102,7 +102,11 @@ def _types(schema: Schema) -> Json:
     cells = {column.name: _CELLS[column.kind] for column in schema.features}
     by_position: Json = {"type": "array", "prefixItems": list(cells.values())}
     by_position |= {"minItems": len(cells), "maxItems": len(cells)}
-    by_name = {"type": "object", "properties": cells, "additionalProperties": False}
+    named: Json = {
+        name: {} for name in (*schema.extra, *(column.name for column in schema.columns))
+    }
+    named |= cells | {c.local_name: cells[c.name] for c in schema.features if c.local_name}
+    by_name = {"type": "object", "properties": named, "additionalProperties": False}
     only_sparse = list(cells.values()) == [_CELLS[Kind.SPARSE]]
     label = {"enum": list(schema.classes)}
     match schema.task:

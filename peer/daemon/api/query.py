@@ -51,7 +51,7 @@ def parse_row(text: str | None, schema: Schema) -> Any:
     try:
         if text.startswith(("[", "{")):
             return orjson.loads(text)
-        if schema.features == schema.dense:  # Plain numbers are read fastest as JSON.
+        if schema.plain and not schema.decimal_commas:  # Plain numbers are read fastest as JSON.
             return orjson.loads(f"[{text}]")
     except orjson.JSONDecodeError:
         pass  # Text may start with a bracket, and CSV has numbers that JSON lacks, such as .5

@@ -1,7 +1,9 @@
 """/samples. A batch is taken whole or not at all, so a client can always send it again."""
 
+import logging
 from codecs import BOM_UTF8
 from collections.abc import Iterable
+from functools import cache
 from typing import TYPE_CHECKING
 
 import orjson
@@ -17,6 +19,7 @@ from peer.daemon.api.limits import (
 from peer.daemon.api.replies import Failure
 from peer.daemon.samples import Overloaded
 from peer.data import Schema, parse_rows
+from peer.data.reading import strangers
 from peer.errors import InputError, RunError
 from peer.rows import Rows
 
@@ -38,12 +41,19 @@ async def take(node: "Node", worker: Worker, body: bytes, which: int) -> int:
         status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")
         node.metrics.samples_refused(reason)
         raise Failure(status, f"{error}. No row of this request was taken", accepted=0) from None
+    for warning in strangers(schema, rows):
+        _warn_once(warning)
     try:
         await node.persist()
     except RunError as error:
         message = f"the rows were taken, but a restart would lose them: {error}"
         raise Failure(503, message, accepted=len(rows)) from None
     return len(rows)
+
+
+@cache
+def _warn_once(warning: str) -> None:
+    logging.getLogger(__name__).warning("/samples: %s", warning)
 
 
 def _lines(body: bytes) -> int:

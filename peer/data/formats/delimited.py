@@ -5,27 +5,22 @@ row by row, so that a fault is named by its line, and a small file never pays fo
 """
 
 import csv
-import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from peer.data.formats.base import Columnar
-from peer.data.formats.fields import records_of
-from peer.data.formats.layout import NO_SEPARATOR, Layout
+from peer.data.formats.base import Columnar, Numeric, unique_names
+from peer.data.formats.fields import Record, records_of
+from peer.data.formats.layout import Layout
+from peer.data.options import SEPARATORS, Reading
+from peer.data.pieces import Piece
 from peer.errors import InputError
-from peer.files import Piece
+from peer.schema.numbers import plain_number
 from peer.schema.table import Cells, Table
 
-_SEPARATOR_NAMES = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?", re.IGNORECASE)
-
-
-def lines_of(data: bytes) -> list[str]:
-    """Lines that end at line feeds alone, unlike those of str.splitlines."""
-    return io.StringIO(data.decode()).readlines()
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)( ?\(.*\))?:?", re.IGNORECASE)
 
 
 class Delimited(Columnar):
@@ -33,36 +28,37 @@ class Delimited(Columnar):
 
     typed = False
 
-    def __init__(self, name: str, layout: Layout) -> None:
-        super().__init__(name)
-        self.layout = layout
-        self.names, self.width, self.spare = layout.names, layout.width, layout.spare
+    def __init__(self, head: Piece, layout: Layout, reading: Reading) -> None:
+        super().__init__(head.name, head.below(layout.start))
+        self.layout, self.separator = layout, layout.separator
+        self.width, self.spare = layout.width, layout.spare
+        header = list(reading.columns) or layout.header
+        if header and not self.width - self.spare <= len(header) <= self.width:
+            raise InputError(f"--columns has {len(header)} names, but {self.name} has {self.width}")
+        self.names = header and unique_names(header + [""] * (self.width - len(header)))
         self._integers = layout.integers  # Until a piece proves the head wrong.
         habits = [
-            _SEPARATOR_NAMES.get(layout.separator, "one column"),
-            "a header" if layout.names else "no header",
-            *["decimal commas"] * (layout.decimal == ","),
-            *[f"{layout.titles} title line(s) skipped"] * bool(layout.titles),
+            SEPARATORS.get(layout.separator, "one column"),
+            "a header" if layout.header else "no header",
+            *[f"{layout.titles} title line(s) skipped (--skip-lines)"] * bool(layout.titles),
         ]
-        self.notes.append(f"Read {name} as a table: {', '.join(habits)}.")
+        self.notes.append(f"Read {self.name} as a table: {', '.join(habits)}.")
+        if (rows := len(layout.header_rows)) > 1 and reading.header_rows is None:
+            self.warn(f"{self.name}: Passing over {rows - 1} more header row(s) (--header-rows).")
 
-    def table(self, piece: Piece, numeric: Collection[int] = ()) -> Table:
+    def table(self, piece: Piece, numeric: Numeric) -> Table:
         columns = self._quickly(piece, numeric)
         offsets: Sequence[int] = range(piece.lines)
         if columns is None:
             columns, offsets = self._row_by_row(piece, numeric)
-        first = piece.first_line
+        name, first = piece.name, piece.first_line
         return Table(
-            len(offsets),
-            columns,
-            lambda row: f"{self.name}, line {first + offsets[row]}",
-            self.names,
-            decimal=self.layout.decimal,
+            len(offsets), columns, lambda row: f"{name}, line {first + offsets[row]}", self.names
         )
 
-    def _quickly(self, piece: Piece, numeric: Collection[int]) -> list[Cells] | None:
+    def _quickly(self, piece: Piece, numeric: Numeric) -> list[Cells] | None:
         separator, data = self.layout.separator, piece.data
-        if not piece.large or piece.first_line <= self.layout.start or self.width == 1:
+        if self.width == 1 or not piece.large:
             return None
         if b'"' in data and (separator == " " or f'{separator} "'.encode() in data):
             return None
@@ -71,14 +67,12 @@ class Delimited(Columnar):
         last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode()
         if _TOTAL.match(last_line.lstrip('"')):
             return None
-        return self._by_polars(data, piece.lines, numeric)
+        from peer.data.formats.vectorised import read_plain_csv
 
-    def _by_polars(self, data: bytes, lines: int, numeric: Collection[int]) -> list[Cells] | None:
-        """The quickest way that works: integers parse sooner than floats, and floats than text."""
-        from peer.data.formats.frames import read_plain_csv
-
-        read = partial(read_plain_csv, data, lines, self.layout, numeric)
-        if self.layout.decimal == "," and b"." in data:  # Polars would read 1.234 as a fraction.
+        # The quickest way that works: integers parse sooner than floats, and floats than text.
+        read = partial(read_plain_csv, data, piece.lines, self.layout, numeric)
+        marks = {mark or "." for mark in numeric.values()}
+        if marks != {"."} and (len(marks) != 1 or b"." in data):  # 1.234 may be no fraction.
             return read({})
         if not self._integers.isdisjoint(numeric):
             if columns := read({i: int if i in self._integers else float for i in numeric}):
@@ -86,50 +80,82 @@ class Delimited(Columnar):
             self._integers = frozenset()
         return read(dict.fromkeys(numeric, float)) or read({})
 
-    def _row_by_row(self, piece: Piece, numeric: Collection[int]) -> tuple[list[Cells], list[int]]:
-        lines = lines_of(piece.data)
-        above = min(max(self.layout.start - piece.first_line + 1, 0), len(lines))
-        lines[:above] = ["\n"] * above
+    def _row_by_row(self, piece: Piece, numeric: Numeric) -> tuple[list[Cells], list[int]]:
         try:
-            records = records_of(lines, self.layout.separator)
+            records = records_of(piece.texts(), self.layout.separator)
         except csv.Error as error:
             raise InputError(
-                f"{self.name}, line {piece.first_line + error.args[-1]}: a quote is not closed at "
+                f"{piece.name}, line {piece.first_line + error.args[-1]}: a quote is not closed at "
                 'the end of a field. Inside quotes, write a quote as ""'
             ) from None
-        for line, fields in records:
-            if len(fields) != self.width:
-                self._fit(fields, piece.first_line + line)
-        if records and self._is_total(records[-1][1]):
-            line = piece.first_line + records[-1][0]
-            raise InputError(f"{self.name}, line {line} looks like a row of totals: remove it")
+        records = [
+            (line, fields)
+            for line, fields in self._without_headers(records)
+            if len(fields) == self.width or self._fit(fields, piece, line)
+        ]
+        if records and _is_total([fields for _, fields in records], self.width - self.spare):
+            line = piece.first_line + records.pop()[0]
+            self.fault(f"{piece.name}, line {line} looks like a row of totals: remove it")
         rows = [fields for _, fields in records]
         columns: list[Cells] = list(zip(*rows, strict=True)) or [()] * self.width
-        if self.layout.decimal != ",":
-            for place in numeric:
-                columns[place] = _floats(columns[place])
+        for place, mark in numeric.items():
+            columns[place] = _floats(columns[place], mark)
         return columns, [line for line, _ in records]
 
-    def _fit(self, fields: list[str], line: int) -> None:
+    def _without_headers(self, records: list[Record]) -> list[Record]:
+        """Files that were joined repeat their header, the first field with a byte-order mark."""
+        headers = self.layout.header_rows
+        ends = {header[-1] for header in headers}
+
+        def repeats(fields: list[str]) -> bool:
+            first = fields[0].removeprefix("\ufeff").strip('"')
+            return [first, *fields[1:]] in headers
+
+        kept = [r for r in records if r[1][-1] not in ends or not repeats(r[1])]
+        if len(kept) < len(records):
+            self.warn(f"{self.name}: Passing over lines that repeat the header.")
+        return kept
+
+    def _fit(self, fields: list[str], piece: Piece, line: int) -> bool:
         """Only trailing separators may come and go from row to row."""
         if len(fields) < self.width - self.spare or any(map(str.strip, fields[self.width :])):
-            separator = self.layout.separator
             hint = ". A value with a separator in it needs quotes" * (len(fields) > self.width)
-            by = "" if separator == NO_SEPARATOR else f" between {_SEPARATOR_NAMES[separator]}"
-            raise InputError(
-                f"{self.name}, line {line} has {len(fields)} fields{by}, "
-                f"but the other rows have {self.width}{hint}"
+            by = SEPARATORS.get(self.layout.separator)
+            self.fault(
+                f"{piece.name}, line {piece.first_line + line} has {len(fields)} fields"
+                f"{f' between {by}' if by else ''}, but the other rows have {self.width}{hint}"
             )
+            return False
         fields[:] = (fields + [""] * self.spare)[: self.width]
-
-    def _is_total(self, fields: list[str]) -> bool:
-        used = fields[: self.width - self.spare]
-        return bool(_TOTAL.fullmatch(used[0].strip())) and not all(map(str.strip, used))
+        return True
 
 
-def _floats(cells: Cells) -> Cells:
+def _is_total(rows: Sequence[list[str]], width: int) -> bool:
+    """Whether the last row is called a total and could be one, or is the sum of all the others."""
+    *above, last = rows
+    name = last[0].strip()
+    called = bool(_TOTAL.fullmatch(name))
+    if called and not all(map(str.strip, last[:width])):
+        return True
+    if len(above) < 2 or (name and not called) or any(row[0].strip() == name for row in above):
+        return False
+
+    def number(field: str) -> float:
+        return plain_number(field) or plain_number(field.replace(".", "").replace(",", ".")) or 0
+
+    columns = [(number(last[i]), [number(row[i]) for row in above]) for i in range(1, width)]
+    if called:
+        return any(total > max(column) for total, column in columns)
+    sums = [abs(total - sum(column)) < 1e-6 * total for total, column in columns if total]
+    return len(above) >= 5 and bool(sums) and all(sums)
+
+
+def _floats(cells: Cells, mark: str | None) -> Cells:
     assert isinstance(cells, tuple)
+    text = "".join(cells)
+    if "_" in text or (mark not in (None, ".") and "." in text):
+        return cells
     try:
-        return cells if "_" in "".join(cells) else np.array(cells, np.float64)
+        return np.array(cells, np.float64)
     except ValueError:
         return cells

@@ -1,144 +1,123 @@
-"""Polars, which parses large CSV pieces and Parquet. Importing it costs 0.2 s and 40 MB.
+"""pandas and Polars frames, and Parquet, which Polars reads. Neither is imported to no purpose."""
 
-It is only ever handed bytes and open files, so a file name is never taken for a glob or a URL.
-"""
-
-from collections.abc import Collection, Mapping
-from functools import partial, reduce
-from operator import and_
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
-import polars as pl
+import orjson
 
-from peer.data.formats.layout import Layout
-from peer.rows import Array
-from peer.schema.table import Cells, Coded, distinct
-from peer.schema.values import is_gap
+from peer.data.formats.base import Columnar, Numeric, unique_names
+from peer.data.pieces import has_polars
+from peer.errors import InputError
+from peer.schema.table import CellError, Cells, Coded, Table, distinct
 
-_BUCKETS = 1 << 16
-_TYPES = {int: pl.Int64, float: pl.Float64, str: pl.String}
-
-
-def _code(series: pl.Series) -> tuple[list[Any], Array]:
-    """Texts are told apart by 64-bit hashes, in a third of the time of a cast to Categorical."""
-    if series.null_count():
-        series = series.fill_null("")
-    # Series.hash and Series.gather would each start a query, which costs more than the work.
-    firsts, codes = _first_appearances(series.to_frame().hash_rows().to_numpy().view(np.int64))
-    return list(map(series.item, firsts.tolist())), codes
+_BATCH_CELLS = 1 << 20
+_FIRST_ROWS = 1000
 
 
-def _first_appearances(hashes: Array, head: int = 256) -> tuple[Array, Array]:
-    """The rows at which a new hash appears, and each row's index into those.
+@dataclass(frozen=True)
+class Frame:
+    """A data frame, with its labels unless they are one of its columns, or some rows of it."""
 
-    Sorting is slow, so only the head is sorted. Most other rows find their hash in a table of the
-    head's, and the rest are done in the same way with a longer head.
-    """
-    buckets = hashes & (_BUCKETS - 1)
-    firsts = np.sort(np.unique(buckets[:head], return_index=True)[1])
-    table = np.zeros(_BUCKETS, _index_type(firsts))
-    table[buckets[firsts]] = np.arange(len(firsts))
-    codes = table.take(buckets)
-    if not len(rest := np.flatnonzero(hashes[firsts].take(codes) != hashes)):
-        return firsts, codes
-    more, rest_codes = _first_appearances(hashes[rest], 16 * head)
-    known, firsts = len(firsts), np.concatenate([firsts, rest[more]])
-    codes = codes.astype(_index_type(firsts), copy=False)
-    codes[rest] = rest_codes.astype(codes.dtype) + known
-    if rest[0] < head:  # Two hashes of the head have one bucket, so the second came out of turn.
-        order = np.argsort(firsts)
-        return firsts[order], np.argsort(order).astype(codes.dtype).take(codes)
-    return firsts, codes
+    x: Any
+    y: Any = None
+    name: str = "the data frame"
+    first_row: int = 1
+
+    def __post_init__(self) -> None:
+        if self.y is not None and (shape := np.shape(self.y)) != (len(self.x),):
+            raise InputError(f"y must have a value for each of {len(self.x):,} rows, not {shape}")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __getitem__(self, rows: slice) -> "Frame":
+        x, y = (None if a is None else getattr(a, "iloc", a)[rows] for a in (self.x, self.y))
+        return Frame(x, y, self.name, self.first_row + rows.start)
 
 
-def _index_type(items: Array) -> np.dtype:
-    """The smallest that will do, since `load` keeps every cell's code."""
-    return np.min_scalar_type(len(items))
+def batches(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """Pieces of the frames. Inference looks at each value of the first, so that one is small."""
+    for frame in frames:
+        rows, start = len(frame.x), _FIRST_ROWS * (frame.first_row == 1)
+        if start:
+            yield frame if rows <= start else frame[0:start]
+        for row in range(start, rows, step := _batch_rows(len(frame.x.columns))):
+            yield frame[row : row + step]
 
 
-def cells_of(series: pl.Series, numeric: bool) -> Cells:
-    """A column, as floats if it is expected to be `numeric` and is."""
-    if numeric and series.dtype == pl.Float64:  # Even a cast that changes nothing starts a query.
-        return series.to_numpy()
-    if numeric and series.dtype.is_numeric():
-        return series.cast(pl.Float64).to_numpy()
-    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return Coded(partial(_code, series.cast(pl.String)))
-    if series.dtype.is_integer() and not series.null_count():
-        return Coded(partial(distinct, series.to_numpy()))
-    return series.to_list()
+def _batch_rows(width: int) -> int:
+    return max(_BATCH_CELLS // max(width, 1), 1)
 
 
-def read_plain_csv(
-    data: bytes, lines: int, layout: Layout, numeric: Collection[int], parsed: Mapping[int, type]
-) -> list[Cells] | None:
-    """The columns of a piece with one full row on each line, or None for any other piece.
-
-    It is also None unless every cell of the `parsed` columns is a plain int or float, as they say.
-    """
-    separator, width, comma = layout.separator, layout.width, layout.decimal == ","
-    try:
-        frame = pl.read_csv(
-            data,
-            has_header=False,
-            separator=separator,
-            schema={str(place): _TYPES[parsed.get(place, str)] for place in range(width)},
-            quote_char='"' if b'"' in data else None,
-            decimal_comma=comma and separator != ",",
+def read_parquet(file: IO[bytes], name: str) -> Iterator[Frame]:
+    """The file's rows, with pandas' index, which it stores last, in front of the other columns."""
+    if not has_polars():
+        raise InputError(
+            f"cannot read {name}: Parquet needs Polars, whose usual build does not run on this "
+            "processor. Install the one that does: pip install 'polars[rtcompat]'"
         )
-    except pl.exceptions.PolarsError:
-        return None
-    columns = frame.get_columns()
-    if frame.height != lines:
-        return None
-    # Polars fills a short row with nulls, which then reach the last column, and keeps blank rows.
-    if columns[-1].null_count() and (
-        b'"' in data or data.count(separator.encode()) != lines * (width - 1)
-    ):
-        return None
-    if _has_blank_row(columns):
-        return None
-    if not parsed:
-        columns = [_floats(c, comma) if i in numeric else c for i, c in enumerate(columns)]
-    return [cells_of(column, place in numeric) for place, column in enumerate(columns)]
+    import polars as pl
 
-
-def _has_blank_row(columns: list[pl.Series]) -> bool:
-    if any(not column.null_count() and column.dtype != pl.String for column in columns):
-        return False  # The usual case, told without a look at any cell.
-    return all(_blank(c).any() for c in columns) and reduce(and_, map(_blank, columns)).any()
-
-
-def _blank(series: pl.Series) -> pl.Series:
-    if series.dtype == pl.String:
-        return series.str.strip_chars().fill_null("") == ""
-    return series.is_null()
-
-
-def read_pairs(text: bytes) -> tuple[Array, Array] | None:
-    """The two sides of svmlight's index:value pairs, or None if anything else is among them."""
     try:
-        frame = pl.read_csv(
-            text.replace(b" ", b"\n"),
-            has_header=False,
-            separator=":",
-            quote_char=None,
-            schema={"index": pl.Int64, "value": pl.Float64},
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    pairs = frame.drop_nulls()  # A run of spaces leaves blank lines.
-    if len(pairs) != text.count(b":") or len(pairs) != frame["index"].count():
-        return None
-    return pairs["index"].to_numpy(), pairs["value"].to_numpy()
+        about = orjson.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
+        scan = pl.scan_parquet(file)
+        names, row = scan.collect_schema().names(), 1
+        names.sort(key=lambda column: column not in about.get("index_columns", ()))
+        for frame in scan.collect_batches(chunk_size=_batch_rows(len(names))):
+            yield Frame(pl.DataFrame(list(map(frame.get_column, names))), None, name, row)
+            row += frame.height
+        if row == 1:
+            yield Frame(scan.collect(), None, name)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+        raise InputError(f"cannot read {name} as Parquet: {error}") from None
 
 
-def _floats(series: pl.Series, comma: bool) -> pl.Series:
-    """The column as floats if all its cells are plain numbers or gaps, else as it is."""
-    text = series.str.strip_chars()
-    if comma:
-        text = text.str.replace(".", "x", literal=True).str.replace(",", ".", literal=True)
-    floats = text.cast(pl.Float64, strict=False)
-    others = series.filter(floats.is_null()).unique()
-    return floats if all(map(is_gap, others)) else series
+class Frames(Columnar):
+    """Named, typed columns."""
+
+    def __init__(self, head: Frame) -> None:
+        super().__init__(head.name, head)
+        self.names = unique_names(list(map(str, head.x.columns)))
+        self.width, self.label_is_a_column = len(self.names), head.y is None
+
+    def table(self, piece: Frame, numeric: Numeric) -> Table:
+        x, names = piece.x, self.names or []
+        table = Table(len(x), (), lambda row: f"{piece.name}, row {piece.first_row + row}")
+        columns = []
+        for place, series in enumerate([s for _, s in x.items()] if hasattr(x, "iloc") else x):
+            try:
+                columns.append(cells_of(series, place in numeric))
+            except CellError as error:  # Not before it is used, as the column may be ignored.
+                columns.append(Coded(partial(_raise, table.blame(names[place], error))))
+        labels = None if piece.y is None else cells_of(piece.y, numeric=False)
+        return Table(table.size, columns, table.place, names, labels=labels)
+
+
+def _raise(error: Exception) -> Any:
+    raise error
+
+
+def cells_of(series: Any, numeric: bool) -> Cells:
+    """A series, an array or a list, as floats if it is expected to be `numeric` and is."""
+    if hasattr(series, "null_count"):
+        from peer.data.formats import vectorised
+
+        return vectorised.cells_of(series, numeric)
+    if not hasattr(series, "iloc"):
+        array = np.asarray(series, None if hasattr(series, "dtype") else object)
+        return Coded(partial(distinct, array)) if array.dtype.kind in "fiubU" else array.tolist()
+    if numeric and series.dtype.kind in "fiub":
+        return series.to_numpy(np.float64, na_value=np.nan)
+    if series.dtype == object:  # It may hold lists, which cannot be coded.
+        return series.where(series.notna(), None).to_list()
+    return Coded(partial(_code, series))
+
+
+def _code(series: Any) -> tuple[list[Any], Any]:
+    """With None for each of pandas' kinds of gap."""
+    codes, values = series.factorize(use_na_sentinel=False)
+    gaps = values.isna().tolist()
+    return [None if gap else value for value, gap in zip(values.tolist(), gaps, strict=True)], codes

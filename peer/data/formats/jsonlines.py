@@ -1,20 +1,25 @@
 """JSON Lines: {"x": …, "y": …} on each line, or a flat object whose keys are the columns."""
 
 import codecs
-from collections.abc import Collection, Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
-from peer.data.formats.base import Format
+from peer.data.formats.base import Format, Numeric, Places
+from peer.data.pieces import Piece
 from peer.errors import InputError
-from peer.files import Piece
 from peer.rows import Rows, Task
 from peer.schema.columns import MAX_COLUMNS, entries_of
 from peer.schema.schema import Schema
 from peer.schema.table import CellError, Place, Table
 
+_LARGEST_ARRAY = 256 << 20
+_ROWS_A_PIECE = 1000
+_STRING_OR_NAN = re.compile(rb'("(?:[^"\\]++|\\.)*+"?)|NaN')
+_AS_LINES = " (as JSON Lines)"
 _SHAPE = 'a row is one object on one line, such as {"x": [5.1, 3.5], "y": "setosa"}'
 
 
@@ -27,12 +32,40 @@ def parse_rows(schema: Schema, lines: Iterable[bytes], first_line: int = 1) -> R
     return schema.encode([r["x"] for r in records], [r.get("y") for r in records], place)
 
 
+def as_lines(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
+    """One JSON array of rows, which has to be parsed whole, as JSON Lines."""
+    data = bytearray()
+    for piece in pieces:
+        data += piece.data
+        if len(data) > _LARGEST_ARRAY:
+            raise InputError(
+                f"{name} is an array of over {_LARGEST_ARRAY >> 20} MB: use JSON Lines"
+            )
+    try:
+        records = _loads(bytes(data))
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"{name} is not JSON ({error}): {_SHAPE}") from None
+    for start in range(0, len(records), _ROWS_A_PIECE):
+        lines = [orjson.dumps(record) + b"\n" for record in records[start : start + _ROWS_A_PIECE]]
+        yield Piece(b"".join(lines), start + 1, len(lines), name + _AS_LINES)
+
+
+def _loads(data: bytes) -> Any:
+    """Python's json module writes a gap as NaN, which JSON lacks."""
+    try:
+        return orjson.loads(data.removeprefix(codecs.BOM_UTF8))
+    except orjson.JSONDecodeError:
+        if b"NaN" not in data:
+            raise
+    return orjson.loads(_STRING_OR_NAN.sub(lambda found: found[1] or b"null", data))
+
+
 def _parse(lines: Iterable[bytes], first_line: int, prefix: str) -> tuple[list[Any], Place]:
     records, numbers = [], []
     for number, line in enumerate(lines, first_line):
         if line.strip():
             try:
-                record = orjson.loads(line.removeprefix(codecs.BOM_UTF8))
+                record = _loads(line)
             except orjson.JSONDecodeError as error:
                 raise InputError(
                     f"{prefix}line {number} is not JSON ({error.msg} at character "
@@ -48,9 +81,9 @@ def _parse(lines: Iterable[bytes], first_line: int, prefix: str) -> tuple[list[A
 class JsonLines(Format):
     """The head says whether rows are flat, with the label among their columns, or sparse."""
 
-    def __init__(self, name: str, head: bytes) -> None:
-        super().__init__(name)
-        records, _ = _parse(head.split(b"\n"), 1, f"{name}, ")
+    def __init__(self, head: Piece) -> None:
+        super().__init__(head.name.removesuffix(_AS_LINES), head)
+        records, _ = _parse(head.data.split(b"\n"), head.first_line, f"{head.name}, ")
         self.label_is_a_column = bool(records) and not isinstance(records[0].get("x"), list | dict)
         xs = [record.get("x") for record in records]
         self._sparse = (
@@ -59,14 +92,14 @@ class JsonLines(Format):
         )
 
     def _rows(self, piece: Piece) -> tuple[list[Any], list[Any] | None, Place]:
-        records, place = _parse(piece.data.split(b"\n"), piece.first_line, f"{self.name}, ")
+        records, place = _parse(piece.data.split(b"\n"), piece.first_line, f"{piece.name}, ")
         if self.label_is_a_column:
             return records, None, place
         ys = [record.get("y") for record in records]
         labelled = any(y is not None for y in ys)
         return [record.get("x") for record in records], ys if labelled else None, place
 
-    def table(self, piece: Piece, numeric: Collection[int] = ()) -> Table:
+    def table(self, piece: Piece, numeric: Numeric) -> Table:
         xs, ys, place = self._rows(piece)
         if self._sparse:
             table = Table(len(xs), [xs], place, labels=ys)
@@ -88,14 +121,23 @@ class JsonLines(Format):
             raise InputError(f"{self.name} has more keys than the limit of {MAX_COLUMNS:,} columns")
         return Table(len(xs), [[x.get(n) for x in xs] for n in names], place, names, labels=ys)
 
-    def arranged(self, piece: Piece, schema: Schema) -> Table:
+    def places(self, schema: Schema, labelled: bool) -> Places:
+        """A row may leave a key out. But if all do, and have another, the key was renamed."""
+        xs = self._rows(self.head)[0] if self.label_is_a_column else []
+        keys = list(dict.fromkeys(key for x in xs for key in x))
+        found = {schema.find(key) for key in keys if key != schema.label.name}
+        if xs and not found - {None}:
+            raise InputError(f"{self.name} has none of the columns: {_SHAPE}")
+        if None in found and not schema.absent_is_zero:
+            self.check_present([column for column in schema.features if column not in found], keys)
+        return Places()
+
+    def arranged(self, piece: Piece, schema: Schema, places: Places, raw: bool = False) -> Table:
         xs, ys, place = self._rows(piece)
         if self.label_is_a_column:
-            label = schema.label.name
-            ys = [x.get(label) for x in xs] if any(label in x for x in xs) else None
             # As in a CSV file, columns that the schema does not know are passed over.
-            known = {name for name in set().union(*xs) if schema.find(name)}
-            if xs and not known - {label}:
-                raise InputError(f"{place(0)} has none of the columns: {_SHAPE}")
-            xs = [{name: value for name, value in x.items() if name in known} for x in xs]
+            found = {key: schema.find(key) for key in set().union(*xs)}
+            label = next((k for k, c in found.items() if c == schema.label), schema.label.name)
+            ys = [x.get(label) for x in xs] if label in found else None
+            xs = [{key: value for key, value in x.items() if found[key]} for x in xs]
         return schema.tabulate(xs, ys, place)

@@ -1,14 +1,14 @@
 """The svmlight or LIBSVM format: a label, then index:value for each value that is not 0."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from peer.data.formats.base import Format
+from peer.data.formats.base import Format, Numeric, Places
+from peer.data.pieces import Piece
 from peer.errors import InputError
-from peer.files import Piece
 from peer.rows import MAX_MAGNITUDE, Array, Sparse, bounds_of
 from peer.schema.columns import MAX_INDEX, TOO_LARGE, Kind
 from peer.schema.schema import Schema
@@ -16,14 +16,16 @@ from peer.schema.table import Coded, Place, Table
 from peer.schema.values import show
 
 _NOT_DATA = re.compile(rb"#.*|qid:\S*")
-_PAIR = re.compile(rb"\d+:[-+.\deE]+")
+_PAIR = re.compile(rb"\d+:([-+.\deE]+|nan|NaN)")
+_LABELS = re.compile(rb"[-+]?\d+(,[-+]?\d+)+")
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b": "))
 
 
 def looks_like_svmlight(lines: Sequence[bytes]) -> bool:
     """Whether most of what follows the first word of these lines is index:value."""
     words = [_NOT_DATA.sub(b"", line).split(None, 20)[:20] for line in lines]
-    if any(b"," in line[0] or b";" in line[0] for line in words if line):
+    firsts = [line[0] for line in words if line and not _LABELS.fullmatch(line[0])]
+    if any(b"," in first or b";" in first for first in firsts):
         return False
     pairs = [bool(_PAIR.fullmatch(word)) for line in words for word in line[1:]]
     return sum(pairs) > len(pairs) / 2
@@ -35,7 +37,7 @@ class Svmlight(Format):
     typed = False
     label_is_a_column = False
 
-    def table(self, piece: Piece, numeric: Collection[int] = ()) -> Table:
+    def table(self, piece: Piece, numeric: Numeric) -> Table:
         data = piece.data
         if b"#" in data or b"q" in data:
             data = _NOT_DATA.sub(b"", data)
@@ -48,21 +50,27 @@ class Svmlight(Format):
                 rests.append(line if unlabelled else parts[1] if len(parts) > 1 else b"")
 
         def place(row: int) -> str:
-            return f"{self.name}, line {lines[row]}"
+            return f"{piece.name}, line {lines[row]}"
 
+        coded = Coded.of(labels) if any(labels) else None
+        if coded and (several := [label for label in coded.parts[0] if "," in (label or "")]):
+            raise InputError(
+                f"{place(labels.index(several[0]))} has several labels, {show(several[0])}, but a "
+                "model predicts one: make a file for each label"
+            )
         try:
             indices, values = _pairs(b" ".join(rests), piece.large)
         except ValueError:
             raise _first_fault(rests, place) from None
         lengths = np.array([rest.count(b":") for rest in rests], np.int64)
         entries = Sparse(bounds_of(lengths), indices, values)
-        return Table(len(lines), [entries], place, labels=Coded.of(labels) if any(labels) else None)
+        return Table(len(lines), [entries], place, labels=coded)
 
-    def arranged(self, piece: Piece, schema: Schema) -> Table:
-        return arrange_entries(self.table(piece), schema)
+    def arranged(self, piece: Piece, schema: Schema, places: Places, raw: bool = False) -> Table:
+        return arrange_entries(self.table(piece, {}), schema, self)
 
 
-def arrange_entries(table: Table, schema: Schema) -> Table:
+def arrange_entries(table: Table, schema: Schema, form: Format) -> Table:
     """A table of one sparse column as the schema's features: itself, or a column for each index."""
     if [column.kind for column in schema.features] == [Kind.SPARSE]:
         return table
@@ -70,14 +78,12 @@ def arrange_entries(table: Table, schema: Schema) -> Table:
     assert isinstance(entries, Sparse)
     columns = [column for column in schema.columns if column.kind is not Kind.LABEL]
     first = 0 if columns[0].name == "0" else 1
-    places, rows = entries.indices - first, entries.row_of_entry
-    if (outside := (places < 0) | (places >= len(columns))).any():
-        entry = np.argmax(outside)
-        raise InputError(
-            f"{table.place(rows[entry])} has the index {entries.indices[entry]}, "
-            f"but the columns are {first} to {len(columns) - 1 + first}"
-        )
-    flat = np.bincount(places * table.size + rows, entries.values, len(columns) * table.size)
+    places, rows, values = entries.indices - first, entries.row_of_entry, entries.values
+    if not (inside := (places >= 0) & (places < len(columns))).all():
+        last = len(columns) - 1 + first
+        form.warn(f"{form.name}: Passing over indices outside the model's {first} to {last}.")
+        places, rows, values = places[inside], rows[inside], values[inside]
+    flat = np.bincount(places * table.size + rows, values, len(columns) * table.size)
     block = flat.astype(np.float64, copy=False).reshape(len(columns), table.size)
     used = [block[place] for place, column in enumerate(columns) if column.kind is not Kind.IGNORE]
     return replace(table, columns=used)
@@ -101,13 +107,13 @@ def _pairs(text: bytes, large: bool = False) -> tuple[Array, Array]:
     """The indices and the values in a run of index:value pairs."""
     found = None
     if large:
-        from peer.data.formats.frames import read_pairs
+        from peer.data.formats.vectorised import read_pairs
 
         found = read_pairs(text)
     indices, values = found or _split_pairs(text)
     if not ((indices >= 0) & (indices <= MAX_INDEX) & (indices == np.floor(indices))).all():
         raise ValueError(f"has no whole index from 0 to {MAX_INDEX}")
-    if not (np.abs(values) <= MAX_MAGNITUDE).all():
+    if (np.abs(values) > MAX_MAGNITUDE).any():
         raise ValueError(TOO_LARGE)
     return indices.astype(np.int64), values
 
