@@ -4,10 +4,8 @@ Calls are timed in CPU seconds on one thread, and whole commands by the clock.
 """
 
 import json
-import shutil
 import subprocess
 import sys
-import sysconfig
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -23,6 +21,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
 from benchmarks.figures import Figure, main
+from benchmarks.stream_files import csv_of, launcher, repeat, vw_of
 from peer.stream import learn_stream
 
 CSV_ROWS = 5_000_000
@@ -150,31 +149,12 @@ def two_ranks(x: np.ndarray, y: np.ndarray, folder: Path) -> Iterator[Figure]:
 
 def stream(*arguments: object, ranks: int | None = None) -> dict:
     """Run the command, under mpiexec if given ranks, and return its JSON."""
-    mpiexec = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
-    launcher = [mpiexec, "-n", ranks] if ranks else []
-    words = [*launcher, sys.executable, "-m", "peer", "stream", *arguments, "--json"]
+    words = [*launcher(ranks), "-m", "peer", "stream", *arguments, "--json"]
     return json.loads(subprocess.run(list(map(str, words)), check=True, capture_output=True).stdout)
 
 
 def inertia(x: np.ndarray, centroids: np.ndarray) -> float:
     return float((pairwise_distances_argmin_min(x, centroids)[1] ** 2).sum())
-
-
-def csv_of(x: np.ndarray, y: np.ndarray) -> bytes:
-    rows = np.column_stack([x, y]).tolist()
-    return "".join(",".join(f"{value:g}" for value in row) + "\n" for row in rows).encode()
-
-
-def vw_of(x: np.ndarray, y: np.ndarray) -> bytes:
-    features = (" ".join(f"{j}:{v:g}" for j, v in enumerate(row) if v) for row in x.tolist())
-    return "".join(f"{label:g} | {f}\n" for label, f in zip(y, features, strict=True)).encode()
-
-
-def repeat(text: bytes, rows: int, path: Path) -> None:
-    """Write these lines over and over until there are so many."""
-    lines = text.splitlines(keepends=True)
-    with path.open("wb") as file:
-        file.writelines([text] * (rows // len(lines)) + lines[: rows % len(lines)])
 
 
 def _best(clock: Callable[[], float], budget: float, job: Callable[[], object]) -> float:

@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import time
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from typing import Any
 
 import click
@@ -16,7 +16,7 @@ from peer.data import Config, Source
 from peer.errors import InputError
 from peer.models import LEARNERS
 from peer.rows import Task
-from peer.stream.engines import local
+from peer.stream import local
 from peer.stream.job import SAVE_SECONDS, Job
 from peer.stream.pipes import reachable
 from peer.stream.scoring import HeldOut
@@ -70,8 +70,28 @@ REDRAW_SECONDS, LOG_SECONDS = 0.25, 5.0
     show_default=True,
     help="How often to write the checkpoint, and the model of a pipe.",
 )
+@click.option(
+    "--engine",
+    type=click.Choice(["local", "flink"]),
+    default="local",
+    show_default=True,
+    help="Learn in this process or the ranks of mpiexec, or on Apache Flink.",
+)
+@click.option("--parallelism", type=int, metavar="K", help="Flink's subtasks.  [default: 1]")
+@click.option(
+    "--jobmanager",
+    metavar="HOST:PORT",
+    help="The REST address of a Flink cluster.  [default: an embedded one]",
+)
 @json_option
-def command(data: str, as_json: bool, **options: Any) -> None:
+def command(
+    data: str,
+    engine: str,
+    parallelism: int | None,
+    jobmanager: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Learn from DATA, a file or - for standard input, window by window in constant memory.
 
     Under mpiexec the ranks split the stream and all-reduce the model. With {rank} in DATA, each
@@ -89,8 +109,18 @@ def command(data: str, as_json: bool, **options: Any) -> None:
             options |= {"test": None, "save": None}
         job = team.together(lambda: _plan(data, **options))
         team.together(job.check_paths)
+        if engine == "flink" and team.size > 1:
+            raise InputError("Flink starts its own subtasks: give --parallelism, not mpiexec")
+        if engine != "flink" and (parallelism, jobmanager) != (None, None):
+            raise InputError("--parallelism and --jobmanager go with --engine flink")
         with _Console(job, speaks=leads) as console:
-            model = local.run(job, team, stop, console)
+            if engine == "flink":
+                from peer.stream import flink
+
+                subtasks = 1 if parallelism is None else parallelism
+                model = flink.run(job, subtasks, jobmanager, stop, console)
+            else:
+                model = local.run(job, team, stop, console)
     if leads:
         _report(model, console.held_out, stop.asked, as_json)
 
@@ -117,7 +147,7 @@ def _plan(data: str, learner: str | None, k: int | None, config: str | None, **o
         raise InputError("--config sets the columns and the learner: leave out their options")
     known = Config.load(config)
     settings = Settings(known.learner, **learning)
-    return Job(source, settings, known.k, replace(known, learner=settings.saved_learner), **options)
+    return Job(source, settings, known.k, settings.saved_config(known), **options)
 
 
 class _Console:
@@ -174,6 +204,8 @@ def _report(model: StreamModel, held_out: HeldOut | None, stopped: bool, as_json
     report, task = asdict(model.report), model.config.schema.task
     loss = report.pop("loss")
     measured = "stream" if task is Task.CLUSTER else "test-then-train"
+    if warning := report.pop("warning"):
+        _tell(f"{warning}\n")
     if stopped:
         _tell(f"Stopped by a signal: the model is of the first {report['rows']:,} rows.\n")
     if held_out:

@@ -47,7 +47,7 @@ class Masks:
         counts = np.maximum(present.sum(axis=1, keepdims=True), 2)
         most = int(counts.max())
         masks = self.between(senders[:, None], peers[:, :most], (size,))
-        centred = noise[small] - np.vecmat(present[:, :most] / counts, masks)
+        centred = noise[small] - ((present[:, :most] / counts)[:, None] @ masks)[:, 0]
         noise[small] = centred * np.sqrt(counts / (counts - 1))
         if len(lone := small[peers[:, 1] < 0]):
             noise[lone] = self.fresh((len(lone), size))

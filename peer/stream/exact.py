@@ -4,15 +4,20 @@ Abeykoon et al. (2019) step w ← w − α(w − Cyx) where the hinge loss is po
 elsewhere. Pegasos is that same step with α = 1/t and C = 1/λ.
 """
 
+from typing import Self
+
 import numpy as np
 
 from peer.errors import InputError
-from peer.models import Models
-from peer.rows import Array
+from peer.rows import Array, Rows
 from peer.stream.jit import inline, kernel
-from peer.stream.method import Method, Start, arrays_of
+from peer.stream.method import Method, Outcome, Start, arrays_of
+from peer.stream.sample import Sample
 from peer.stream.snapshot import Snapshot
 from peer.stream.windows import Windows
+
+# So many rows tell an error to within two points, and this much more error is worth a warning.
+SAMPLE_ROWS, GRAVE_HARM = 1024, 0.05
 
 
 @inline
@@ -81,16 +86,24 @@ def _learn(
 
 
 class ExactSvm(Method):
-    """An `alpha` of 0 stands for 1/t. The all-reduce averages w."""
+    """An `alpha` of 0 stands for 1/t. The all-reduce averages w.
 
-    def __init__(self, start: Start, alpha: float, cost: float) -> None:
+    The update favours the latest rows. A uniform sample shows whether that has spoilt the model.
+    """
+
+    def __init__(self, start: Start, alpha: float, cost: float, seed: int) -> None:
         shape = start.shape
         self._team, self._settings = start.team, (start.passes, float(alpha), float(cost))
         outputs = shape.outputs if shape.outputs > 2 else 1
         self._shared = np.zeros(1 + outputs * (shape.dense + shape.sparse))
         self._steps, self._weights = self._shared[:1], self._shared[1:].reshape(outputs, -1)
         self._wrong = 0
+        self._sample = Sample(SAMPLE_ROWS, np.random.default_rng([seed, self._team.rank]))
         self.learn(Windows.none(start.head))  # This only loads the kernel.
+
+    def admit(self, rows: Rows) -> Rows:
+        self._sample.add(rows)
+        return rows
 
     def learn(self, windows: Windows) -> None:
         rows, bounds = arrays_of(windows.rows), (windows.starts, windows.fresh, windows.stops)
@@ -99,14 +112,35 @@ class ExactSvm(Method):
     def agree(self, active: bool) -> None:
         self._team.average(self._shared, active)
 
-    def finish(self, rows: int) -> tuple[Models, float]:
+    def finish(self, rows: int) -> Outcome:
         if not (np.abs(self._weights) < np.finfo(np.float32).max).all():
             raise InputError("the weights are too large for a model: lower the cost")
-        wrong = self._team.total(np.array([float(self._wrong)]))[0]
-        return {"weights": self._weights[None].astype(np.float32)}, wrong / rows
+        error = self._team.total(np.array([float(self._wrong)]))[0] / rows
+        published = {"weights": self._weights[None].astype(np.float32)}
+        overall = self._error(self._sample.pooled(self._team, SAMPLE_ROWS)[0])
+        warning = (
+            f"The model gets {overall:.0%} of the stream's rows wrong, though only {error:.0%} as "
+            "they came: the published update forgets earlier rows. If the rows are sorted, "
+            "shuffle them, or learn with the default svm."
+        )
+        return Outcome(published, error, warning if overall > error + GRAVE_HARM else None)
 
     def snapshot(self) -> Snapshot:
-        return {"shared": self._shared, "wrong": self._wrong}
+        return {"shared": self._shared, "wrong": self._wrong, "sample": self._sample.snapshot()}
 
     def restore(self, state: Snapshot) -> None:
         self._shared[:], self._wrong = state["shared"], state["wrong"]
+        self._sample.restore(state["sample"])
+
+    def absorb(self, other: Self, share: float) -> None:
+        self._shared += share * (other._shared - self._shared)
+        self._wrong += other._wrong
+        self._sample.absorb(other._sample)
+
+    def _error(self, rows: Rows) -> float:
+        """By one pass with steps too short to change a weight."""
+        start, stop = np.array([0]), np.array([len(rows)])
+        bounds = start, start, stop
+        return _learn(self._weights, np.zeros(1), arrays_of(rows), bounds, 1, 1e-30, 0.0) / len(
+            rows
+        )

@@ -1,14 +1,14 @@
 """Online k-means: as published, and with spare clusters so that a file's order does not matter."""
 
 import math
+from typing import Self
 
 import numpy as np
 
 from peer.errors import InputError
-from peer.models import Models
 from peer.rows import Array, Rows, spans
 from peer.stream import kmeans_kernels as kernels
-from peer.stream.method import Method, Start, arrays_of, origin_of
+from peer.stream.method import Method, Outcome, Start, arrays_of, origin_of
 from peer.stream.snapshot import Snapshot
 from peer.stream.team import Team
 from peer.stream.windows import Windows
@@ -89,13 +89,24 @@ class KMeans(Method):
         """Give all workers the clusters that each has opened."""
         opened = np.hstack(self._team.gather(self._state.sums[:, self._shared : self._used].copy()))
         self._used = self._shared
-        for at in range(0, opened.shape[1], self._spare):
-            self._place(self._used, opened[:, at : at + self._spare])
-            if self._used > self._kept + self._spare:
-                self._inertia += self._join(0, self._kept) / self._team.size
+        self._take_in(opened)
         self._share()
 
-    def finish(self, rows: int) -> tuple[Models, float]:
+    def _take_in(self, clusters: Array) -> None:
+        """Add clusters of other rows, and join the closest as room runs out."""
+        for at in range(0, clusters.shape[1], self._spare):
+            self._place(self._used, clusters[:, at : at + self._spare])
+            if self._used > self._kept + self._spare:
+                self._inertia += self._join(0, self._kept) / self._team.size
+
+    def absorb(self, other: Self, share: float) -> None:
+        sums, origin = other._state.sums[:, : other._used], self._state.origin
+        sums[1 : 1 + len(origin)] += np.outer(other._state.origin - origin, sums[0])
+        self._inertia += other._inertia
+        own, self._used = self._state.sums[:, : self._used], 0
+        self._take_in(np.hstack([own, sums]))
+
+    def finish(self, rows: int) -> Outcome:
         if self._team.size > 1:
             self._pool()
         inertia = self._team.total(np.array([self._inertia]))[0]
@@ -108,7 +119,8 @@ class KMeans(Method):
         centroids[:, : len(self._state.origin)] += self._state.origin
         # Fewer than k distinct rows leave some centroids as repeats.
         published = {"centroids": centroids[None, np.arange(self._k) % self._used]}
-        return published, (inertia + growth) * rows / sums[0].sum()  # Rows may have come twice.
+        once = rows / sums[0].sum()  # Rows may have come twice.
+        return Outcome(published, (inertia + growth) * once)
 
     def snapshot(self) -> Snapshot:
         state = self._state

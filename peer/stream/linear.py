@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from peer.models import Models
 from peer.rows import Array, Rows
 from peer.stream import linear_kernels as kernels
-from peer.stream.method import Method, Start, arrays_of, origin_of
+from peer.stream.method import Method, Outcome, Start, arrays_of, origin_of
 from peer.stream.sample import Sample
 from peer.stream.snapshot import Snapshot
 from peer.stream.windows import Windows
@@ -76,7 +77,7 @@ class Linear(Method):
         self._team.average(self._shared, active)
         self._rescale()
 
-    def finish(self, rows: int) -> tuple[Models, float]:
+    def finish(self, rows: int) -> Outcome:
         self._rescale()
         loss = self._team.total(np.array([self._loss]))[0] / rows
         model = self._published()
@@ -89,7 +90,7 @@ class Linear(Method):
             self._review(sample)
             if not self._world_changed(sample.y, recent.y, before, self._losses(recent)):
                 model = self._published()
-        return model, math.sqrt(loss) if self._state.loss == kernels.SQUARED else loss
+        return Outcome(model, math.sqrt(loss) if self._state.loss == kernels.SQUARED else loss)
 
     def snapshot(self) -> Snapshot:
         arrays = {"shared": self._shared, "scaling": self._state.scaling}
@@ -99,6 +100,21 @@ class Linear(Method):
         self._shared[:], self._state.scaling[:] = state["shared"], state["scaling"]
         self._loss = state["loss"]
         self._sample.restore(state["sample"])
+
+    def absorb(self, other: Self, share: float) -> None:
+        other._move_origin(self._state.scaling[kernels.ORIGIN])
+        columns = self._state.columns + other._state.columns
+        self._shared += share * (other._shared - self._shared)
+        self._state.columns[:] = columns
+        self._rescale()
+        self._loss += other._loss
+        self._sample.absorb(other._sample)
+
+    def _move_origin(self, origin: Array) -> None:
+        count, total, squares, _ = self._state.columns
+        shift = self._state.scaling[kernels.ORIGIN] - origin
+        squares += shift * (2 * total + shift * count)
+        total += shift * count
 
     def _review(self, sample: Rows) -> None:
         """Train on the sample with a new clock and average, as on a stream of its own."""

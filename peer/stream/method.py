@@ -1,7 +1,7 @@
 """What the stream's driver asks of a learning method, and what the methods share."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -25,6 +25,16 @@ class Start:
     team: Team
 
 
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What a method has learnt."""
+
+    published: Models
+    loss: float
+    """On the stream itself."""
+    warning: str | None = None
+
+
 class Method(Protocol):
     """One worker's model. All workers call `agree` and `finish` together.
 
@@ -41,8 +51,8 @@ class Method(Protocol):
     def agree(self, active: bool) -> None:
         """All-reduce. A worker is active if it has had a window since the last time."""
 
-    def finish(self, rows: int) -> tuple[Models, float]:
-        """The published model and the loss on the stream itself, given all workers' row count.
+    def finish(self, rows: int) -> Outcome:
+        """The result, given all workers' row count.
 
         The method is then good for nothing but `restore`.
         """
@@ -52,6 +62,9 @@ class Method(Protocol):
 
     def restore(self, state: Snapshot) -> None:
         """Go back, or forward, to a snapshot of a method with the same start."""
+
+    def absorb(self, other: Self, share: float) -> None:
+        """Join in a model that was learnt apart, from this share of the two's rows."""
 
 
 def arrays_of(rows: Rows) -> tuple[Array, ...]:

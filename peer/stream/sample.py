@@ -1,7 +1,7 @@
 """A uniform sample of a stream of unknown length, in bounded memory."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -79,6 +79,18 @@ class Sample:
         self._parts = [_Part(rows, np.arange(len(rows)), *rest) for rows, *rest in state["parts"]]
         self._threshold, self._seen, self._count = state["counts"]
         self._rng.bit_generator.state = json.loads(state["rng"])
+
+    def absorb(self, other: "Sample") -> None:
+        """Become a sample of both streams, as if they had come side by side."""
+        seen = self._seen + other._seen
+        self._threshold = min(self._threshold, other._threshold)
+        parts = [
+            replace(part, numbers=part.numbers * (seen / sample._seen)).up_to(self._threshold)
+            for sample in (self, other)
+            for part in sample._parts
+        ]
+        self._parts, self._seen = parts, seen
+        self._count = sum(len(part.picks) for part in parts)
 
     def _smallest(self, count: int) -> tuple[float, list[_Part]]:
         """The threshold that leaves so many rows, and those rows."""

@@ -1,8 +1,9 @@
 """How a stream is cut up and learnt from, and which method that makes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from peer.config import Config
 from peer.errors import InputError
 from peer.models import LEARNERS
 from peer.models.pegasos import LAMBDA
@@ -52,6 +53,17 @@ class Settings:
         """The learner whose form the model has. The published SVM has no scaling and no bias."""
         return "pegasos" if self.exact and self.learner == "svm" else self.learner
 
+    def saved_config(self, config: Config) -> Config:
+        """The config of the model that these settings learn."""
+        return replace(config, learner=self.saved_learner)
+
+    @property
+    def needs_feedback(self) -> str | None:
+        """Why workers that never hear from each other cannot join their models, if they cannot."""
+        if self.exact and self.learner == "kmeans":
+            return "each worker's published k-means would move the same centroid to another cluster"
+        return None
+
     def new_window(self) -> Window:
         """An empty window."""
         return Window(self.window, self.slide)
@@ -66,8 +78,8 @@ class Settings:
             from peer.stream.exact import ExactSvm
 
             if self.learner == "pegasos":
-                return ExactSvm(start, alpha=0, cost=1 / LAMBDA)
-            return ExactSvm(start, self.alpha or ALPHA, self.cost or COST)
+                return ExactSvm(start, alpha=0, cost=1 / LAMBDA, seed=self.seed)
+            return ExactSvm(start, self.alpha or ALPHA, self.cost or COST, self.seed)
         from peer.stream.linear import Linear
 
         return Linear(start, self.learner, self.seed)

@@ -36,6 +36,8 @@ class Report:
     rows_per_second: float
     loss: float
     """The test-then-train error or RMSE, or the inertia of the stream's rows."""
+    warning: str | None = None
+    """Why the model is worse than that loss suggests, if it is."""
 
 
 class StreamModel(Model):
@@ -55,7 +57,7 @@ class Counts:
     windows: int = 0
     turns: int = 0
     active: bool = False  # Whether it has had a window since the last all-reduce.
-    seconds: float = 0.0
+    seconds: float = 0.0  # Of reading and learning, in this run and those that it continues.
 
 
 class Trainer:
@@ -83,6 +85,11 @@ class Trainer:
         """Whether enough rows have come to make the method from."""
         return self._start is not None
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether any have come."""
+        return self.started or bool(self._early)
+
     def run(self, share: Share) -> Iterator[int]:
         """Learn to the end of every share, giving the number of rows learnt now and then.
 
@@ -104,7 +111,17 @@ class Trainer:
                 self._take_turns(min(*counts, most_turns))
             else:
                 return
+            self._count_time()
             yield sum(rows for _, _, rows in states)
+
+    def learn(self, chunk: Rows) -> None:
+        """Learn from a lone worker's next rows, for an engine that hands them in."""
+        self._take(chunk)
+        if not self._start and not self._is_short():
+            self._begin()
+        while self._queue:
+            self._take_turns(len(self._queue[0]))
+        self._count_time()
 
     def end(self) -> None:
         """Learn from the rows that have been taken, as if every share ended here."""
@@ -123,11 +140,13 @@ class Trainer:
         before = pack(self._method.snapshot())
         if team.size > 1 and counts.turns % self._settings.sync_every:
             self._method.agree(counts.active)
-        published, loss = self._method.finish(rows)
+        outcome = self._method.finish(rows)
         self._method.restore(unpack(before))
-        report = Report(rows, windows, team.size, rows / self._seconds(), float(loss))
+        report = Report(
+            rows, windows, team.size, rows / counts.seconds, float(outcome.loss), outcome.warning
+        )
         # Processors of different makes may round differently, so rank 0's model is everyone's.
-        published, report = team.scatter([(published, report)] * team.size)
+        published, report = team.scatter([(outcome.published, report)] * team.size)
         return StreamModel(self.config, published, report)
 
     def finish(self) -> StreamModel:
@@ -139,7 +158,6 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         """All that `restore` needs to go on exactly as this would."""
-        self._seconds()
         state: Snapshot = {"counts": asdict(self.counts), "early": self._early}
         if self._start:
             state |= {
@@ -160,11 +178,24 @@ class Trainer:
             if state["held"]:
                 self._window.push(state["held"])
 
-    def _seconds(self) -> float:
-        """Spent on reading and learning, in this run and those that it continues."""
+    def absorb(self, state: Snapshot) -> None:
+        """Join in the model of a lone worker that has learnt from other rows, at the same time."""
+        if not state["counts"]["rows"]:
+            return
+        if not self._start:
+            self.restore(state)
+            return
+        other = Trainer(self.config, self._settings, self._team)
+        other.restore(state)
+        ours, theirs = self.counts, other.counts
+        ours.rows += theirs.rows
+        ours.windows += theirs.windows
+        ours.seconds = max(ours.seconds, theirs.seconds)
+        self._method.absorb(other._method, theirs.rows / ours.rows)
+
+    def _count_time(self) -> None:
         before, self._clock = self._clock, time.perf_counter()
         self.counts.seconds += self._clock - before
-        return self.counts.seconds
 
     def _is_short(self) -> bool:
         return not self._ended and sum(map(len, self._early)) < self._head_rows

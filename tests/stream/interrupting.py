@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from peer.data import Source
-from peer.stream.engines import local
+from peer.stream import local
 from peer.stream.job import Job
 from peer.stream.settings import Settings
 from peer.stream.stopping import Stop

@@ -10,8 +10,7 @@ from click.testing import CliRunner
 from mpi4py import MPI
 
 from peer.cli import gossiplearn
-from peer.stream import learn_stream
-from peer.stream.engines import local
+from peer.stream import learn_stream, local
 from peer.stream.job import Job
 from peer.stream.team import team_of
 from tests.stream.interrupting import run

@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as arrays
 
 from peer.errors import InputError
 from peer.model import load_model
-from peer.stream.engines import local
+from peer.stream import local
 from peer.stream.snapshot import pack, unpack
 from peer.stream.stopping import Stop
 from peer.stream.team import Team

@@ -1,1 +1,0 @@
-"""Where a job runs: in this process or the ranks of an MPI job, or on Apache Flink."""
