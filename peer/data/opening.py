@@ -24,7 +24,7 @@ from peer.schema.schema import Schema
 
 Opened = tuple[Format, Iterator[Any]]
 
-_ZIP, _OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PARQUET, _ZIP, _OLD_WORKBOOK = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _IN_WORKBOOKS = {"[Content_Types].xml", "mimetype"}
 _COMMENTS = (b"#", b"//", b"```", b"% ")
 
@@ -78,22 +78,26 @@ def _open_file(
 ) -> Opened:
     name, stream = name_of(path), stack.enter_context(open_bytes(path))
     with reading_errors(name):
-        start = stream.peek(4)[:4]
-        if start in (b"PAR1", _ZIP, _OLD_WORKBOOK):
-            # Their index is at the end, so a pipe or a compressed file has to be read whole.
-            plain = isinstance(stream, io.BufferedReader) and stream.seekable()
-            stream = stream if plain else io.BytesIO(stream.read())
-        if start == b"PAR1":
-            return _open_frames(read_parquet(stream, name))
+        start, stream = _start_of(stream)
         if start == _ZIP and (member := _zipped(stream, name, stack)):
-            stream = member
-        elif start in (_ZIP, _OLD_WORKBOOK):
+            start, stream = _start_of(member)
+        if start == _PARQUET:
+            return _open_frames(read_parquet(stream, name))
+        if start in (_ZIP, _OLD_WORKBOOK):
             from peer.data.formats.workbooks import sheet_as_csv
 
             stream.seek(0)
             stream = io.BufferedReader(io.BytesIO(sheet_as_csv(stream, name, reading.sheet)))
             reading = replace(reading, encoding=None, separator=",")
     return _open_text(pieces_of(stream, path, reading.encoding), name, reading, names, schema)
+
+
+def _start_of(stream: Any) -> tuple[bytes, Any]:
+    """The first bytes. If the index is at the end, a pipe or a compressed file is read whole."""
+    start = stream.peek(4)[:4]
+    plain = isinstance(stream, io.BufferedReader) and stream.seekable()
+    whole = start in (_PARQUET, _ZIP, _OLD_WORKBOOK) and not plain
+    return start, io.BytesIO(stream.read()) if whole else stream
 
 
 def _zipped(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes] | None:
@@ -105,7 +109,7 @@ def _zipped(stream: IO[bytes], name: str, stack: ExitStack) -> IO[bytes] | None:
         files = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(files) != 1:
             raise InputError(f"{name} holds {len(files)} files, {listing(files)}: unzip it")
-        return io.BufferedReader(stack.enter_context(archive.open(files[0])))  # type: ignore[type-var]
+        return stack.enter_context(archive.open(files[0]))
     except (zipfile.BadZipFile, RuntimeError) as error:  # The latter for a password.
         raise InputError(f"cannot read {name} as a zip file: {error}") from None
 

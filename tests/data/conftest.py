@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from peer.data import Source, open_feed
+from peer.data import Reading, Source, open_feed
 from peer.rows import Rows
 
 
@@ -23,8 +23,10 @@ def write(tmp_path: Path) -> Callable[..., Path]:
 def read(write):
     """The inferred config and all the rows, in order, of a file with this content."""
 
-    def read(content: str | bytes, learner: str = "svm", k: int | None = None, **columns):
-        with open_feed(Source(write(content), **columns), learner, k) as feed:
+    def read(content: str | bytes, learner: str = "svm", k: int | None = None, **options):
+        told = {name: options.pop(name) for name in vars(Reading()) if name in options}
+        source = Source(write(content), reading=Reading(**told), **options)
+        with open_feed(source, learner, k) as feed:
             return feed.config, Rows.join(list(feed.chunks()))
 
     return read

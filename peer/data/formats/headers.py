@@ -70,10 +70,12 @@ def is_header(first: list[str], body: Body, known: Collection[str], guess: bool)
 
 def is_further_header(row: list[str], body: Body) -> bool:
     """Whether the row below a header has more names, units or questions, and no values."""
-    if len(body) < 5 or any(map(is_typed, row)) or sum(not is_gap(field) for field in row) < 2:
+    if len(body) < 5 or any(map(is_typed, row)):
         return False
     signs = _signs(row, body)
-    return not signs.repeated and signs.words + min(signs.new, signs.unlike) > 1
+    # Units may stand above one column alone. A lone word beside other values is a slip.
+    enough = 1 if len(row) > 2 and sum(not is_gap(field) for field in row) == signs.words else 2
+    return not signs.repeated and signs.words + min(signs.new, signs.unlike) >= enough
 
 
 def _signs(row: list[str], body: Body) -> _Signs:

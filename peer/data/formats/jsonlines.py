@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -114,6 +115,9 @@ class JsonLines(Format):
         if xs and isinstance(xs[0], list):
             return Table(len(xs), list(zip(*xs, strict=True)), place, labels=ys)
         names = list(dict.fromkeys(name for x in xs for name in x))
+        if self.label_is_a_column and names:  # The label is what most rows end with.
+            ((last, _),) = Counter(next(reversed(x)) for x in xs if x).most_common(1)
+            names.sort(key=last.__eq__)
         # Each key becomes a column, so keys that most rows lack would fill memory with gaps.
         if len(names) * len(xs) > max(50 * sum(map(len, xs)), 1 << 20):
             raise InputError(f"{self.name}: its rows have too few keys in common to be a table")

@@ -12,7 +12,7 @@ from peer.schema.labels import listing
 
 
 def sheet_as_csv(file: IO[bytes], name: str, wanted: str | None) -> bytes:
-    """The wanted sheet, or the only visible one that is not empty. Rows keep their numbers."""
+    """The wanted sheet, or the only visible one with a table. Rows keep their numbers."""
     try:
         book = CalamineWorkbook.from_filelike(file)
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
@@ -20,6 +20,7 @@ def sheet_as_csv(file: IO[bytes], name: str, wanted: str | None) -> bytes:
         sheets = [sheet for sheet in map(book.get_sheet_by_name, chosen) if sheet.start]
     except CalamineError as error:
         raise InputError(f"cannot read {name} as a workbook: {error}") from None
+    sheets = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets
     if len(sheets) > 1 or not chosen:
         raise InputError(f"{name} has the sheets {listing(visible)}: choose one with --sheet NAME")
     text = io.StringIO()
