@@ -1,4 +1,4 @@
-"""cluster.toml: what the members of a cluster must agree on. It holds no rows or statistics."""
+"""cluster.toml: what the members of a cluster must agree on. It holds no rows or counts."""
 
 import hashlib
 import math

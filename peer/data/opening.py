@@ -132,7 +132,7 @@ def _open_text(
     form: Format
     if not lines or lines[0].startswith((b'{"', b"{ ")) or lines[0] == b"{":
         form = JsonLines(head)  # With no lines, any format would find no rows.
-    elif b"".join(lines[:2]).replace(b" ", b"").startswith(b"[{"):
+    elif b"".join(lines[:2]).replace(b" ", b"").startswith((b"[{", b"[[")):
         pieces = as_lines(chain([head], pieces), name)
         form = JsonLines(next(pieces))
     elif looks_like_svmlight(lines):

@@ -68,7 +68,7 @@ class Source:
     def kinds(self) -> dict[str, Sequence[str]]:
         """The columns that are given each kind."""
         told = {"ignore": self.ignore, "text": self.text, "category": self.category}
-        return told | {"date": self.date, "number": self.reading.number}
+        return told | {"date": self.date, "number": [*self.reading.number, *self.reading.unit]}
 
     @property
     def named(self) -> list[str]:

@@ -18,7 +18,7 @@ from peer.errors import InputError
 from peer.rows import Rows, Sparse, Task
 from peer.schema.columns import Column, Kind
 from peer.schema.numbers import PERCENT
-from peer.schema.schema import Schema
+from peer.schema.schema import Schema, own_width
 from peer.schema.table import Cells, Table, convert_to_array, distinct
 from peer.schema.values import GAPS, MISSING, is_gap, show
 
@@ -90,10 +90,12 @@ class Decoder:
         for known, used in zip(self.schema.features, self.local.features, strict=True):
             for remark in conventions.remarks(known, used, self._shown.get(known, ())):
                 self.format.warn(f"{self.format.name}: {remark}")
-        if self.schema.own_slots:
+        pairs = zip(self.local.features, self._head.columns, strict=True)
+        if cells := {column: cells for column, cells in pairs if column.spare}:
+            alone = Schema(tuple(cells), hash_width=own_width(list(cells)))
             with suppress(InputError):  # A bad row has its turn.
-                rows = self.local.encode_table(replace(self._head, labels=None))
-                for remark in strangers(self.schema, rows):
+                rows = alone.encode_table(Table(self._head.size, list(cells.values()), str))
+                for remark in strangers(alone, rows):
                     self.format.warn(f"{self.format.name}: {remark}")
 
     def table(self, piece: Any) -> Table:

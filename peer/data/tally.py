@@ -147,7 +147,7 @@ def unit_of(counts: Counter[Any]) -> str | None:
     if all(u.lower() in FACTORS for u in units) and units.total() > 2 and units[unit] < seen:
         return MAGNITUDES
     alike = sum(n for other, n in units.items() if unit_key(other) == unit_key(unit))
-    return unit if alike > seen / 2 else None
+    return unit if alike > seen / 2 or alike == units.total() > 2 else None
 
 
 def _is_bare(text: str) -> bool:
@@ -192,4 +192,5 @@ def _measures(counts: Counter[Any]) -> bool:
         units.add(written and unit_key(written.unit))
         if words > 5 or len(units - {None, ""}) > 2:
             return False
-    return len(counts) > 25
+    fractions = any(isinstance(value, float) or "." in str(value) for value in counts)
+    return len(counts) > max(12 if fractions else 25, 5 * words)

@@ -137,7 +137,7 @@ def test_a_laboratorys_words(read, write):
 @pytest.mark.parametrize("rows", [20, 12_000])
 def test_a_sentinel_is_asked_about_and_then_is_a_gap_everywhere(read, saved, later, rows):
     content = table([*(i % 9 - 2.5 for i in range(rows)), "-9999.0"])
-    with pytest.raises(InputError, match="pass --gap -9999. If not, pass --number v"):
+    with pytest.raises(InputError, match=r"pass --gap -9999\. If not, pass --number v"):
         read(content)
     assert read(content, number=["v"])[1].dense[-1, 0] == -9999
     config = saved(content, gap=["-9999"])

@@ -33,6 +33,7 @@ def names(config):
         ("Tree,Soil,Fate\n", WORDS, ["Tree", "Soil", "Fate"]),
         ("tree,soil,fate\n", WORDS * 2, ["tree", "soil", "fate"]),
         ("520,640,grade\n", NUMBERS, ["520", "640", "grade"]),
+        ("0,1,fate\n", NUMBERS, ["0", "1", "fate"]),
         ("a,b,y\nLength,Width,Verdict\n", NUMBERS, ["a", "b", "y"]),
         ("a,b,y\ncm,,\n", NUMBERS, ["a", "b", "y"]),
         ("A1,A2,A3\nWhich tree?,Which soil?,Did it live?\n", WORDS, ["A1", "A2", "A3"]),
@@ -60,6 +61,27 @@ def test_a_header_above_a_hundred_classes(read, header):
     assert len(read(content)[1]) == 600
 
 
+def test_names_that_are_all_numbers(read, write):
+    rows = "".join(f"0.{i}5,0.{i % 7}5,{i % 3}.5,{i % 2}\n" for i in range(20))
+    config, found = read("0,1,2,3\n" + rows)
+    assert len(found) == len(read_rows(write("0,1,2,3\n" + rows), config)) == 20
+    with pytest.raises(InputError, match="--header"):
+        read("410,435,460,500\n" + rows)
+
+
+def test_a_second_line_of_new_words_is_asked_about(read):
+    content = "A,B,C\ntree,soil,fate\n" + "".join(WORDS)
+    with pytest.raises(InputError, match=r"line 2 may be more of the header.*--header-rows"):
+        read(content)
+    assert [len(read(content, header_rows=rows)[1]) for rows in (1, 2)] == [25, 24]
+
+
+def test_decimal_commas_in_a_lone_column_separate_nothing(read, write):
+    config, _ = read("a,y\n1.5,1\n2.5,5\n")
+    (rows,) = read_chunks(write("a\n1,5\n2,5\n"), config, labelled=False)
+    assert rows.dense.tolist() == [[1.5], [2.5]]
+
+
 def test_a_slip_in_the_first_row_is_no_second_header(read):
     with pytest.raises(InputError, match="line 2, column 'a'"):
         read("a,b,y\noops,1.5,p\n" + "".join(NUMBERS))
@@ -81,11 +103,15 @@ def test_options_override_the_layout(read):
     assert names(read("".join(NUMBERS), columns=["u", "v", "w"])[0]) == ["u", "v", "w"]
 
 
-@pytest.mark.parametrize("name", ["Total", "SUM:", ""])
+@pytest.mark.parametrize("name", ["Total", "SUM:", "", "All tills"])
 def test_a_full_row_of_totals_is_refused(read, name):
     rows = "till,staff,sales\n" + "".join(f"t{i % 3},{i % 4},{10 * i}\n" for i in range(8))
     with pytest.raises(InputError, match="line 10 looks like a row of totals"):
         read(f"{rows}{name},12,280\n", "regression")
+    with pytest.raises(InputError, match="line 10 looks like a row of totals"):
+        read(f"{rows}{name},12,280\nMean,1.5,35\n", "regression")
+    with pytest.raises(InputError, match="line 2 looks like a row of totals"):
+        read(rows.replace("sales\n", f"sales\n{name},12,280\n"), "regression")
     assert len(read(f"{rows}{name},2,30\n", "regression")[1]) == 9
 
 
@@ -259,8 +285,8 @@ def test_fewer_distinct_rows_than_clusters_are_pointed_out(write):
 
 def test_where_polars_would_crash_text_is_still_read_and_parquet_is_explained(write, tmp_path):
     """The stand-in does what Polars does without AVX2: it warns, and then the process dies."""
-    write("import os, warnings\n"
-          "warnings.warn('Missing required CPU features.', RuntimeWarning)\nos.abort()", "polars.py")  # fmt: skip
+    warning = "import warnings; warnings.warn('Missing required CPU features.', RuntimeWarning)"
+    write(f"{warning}; import os; os._exit(132)", "polars.py")
     write("note,y\n" + ("a long note " * 9000 + ",p\nshort note,q\n") * 50, "large")
     write(b"PAR1", "table")
     script = "from peer.data import load; print(len(load('large').train)); load('table')"

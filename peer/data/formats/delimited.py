@@ -5,7 +5,6 @@ row by row, so that a fault is named by its line, and a small file never pays fo
 """
 
 import csv
-import re
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,13 +13,11 @@ import numpy as np
 from peer.data.formats.base import Columnar, Numeric, unique_names
 from peer.data.formats.fields import Record, records_of
 from peer.data.formats.layout import Layout
+from peer.data.formats.totals import find_total, is_called_total
 from peer.data.options import SEPARATORS, Reading
 from peer.data.pieces import Piece
 from peer.errors import InputError
-from peer.schema.numbers import plain_number
 from peer.schema.table import Cells, Table
-
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt)( ?\(.*\))?:?", re.IGNORECASE)
 
 
 class Delimited(Columnar):
@@ -65,7 +62,7 @@ class Delimited(Columnar):
         if separator == " ":
             data = b"\n".join(b" ".join(line.split()) for line in data.split(b"\n"))
         last_line = data[data.rfind(b"\n", 0, -1) + 1 :].decode()
-        if _TOTAL.match(last_line.lstrip('"')):
+        if is_called_total(last_line.partition(separator)[0]):
             return None
         from peer.data.formats.vectorised import read_plain_csv
 
@@ -93,10 +90,11 @@ class Delimited(Columnar):
             for line, fields in self._without_headers(records)
             if len(fields) == self.width or self._fit(fields, piece, line)
         ]
-        if records and _is_total([fields for _, fields in records], self.width - self.spare):
-            line = piece.first_line + records.pop()[0]
+        rows, whole = [fields for _, fields in records], piece.first_line == self.head.first_line
+        if rows and (total := find_total(rows, self.width - self.spare, whole)) is not None:
+            del rows[total]
+            line = piece.first_line + records.pop(total)[0]
             self.fault(f"{piece.name}, line {line} looks like a row of totals: remove it")
-        rows = [fields for _, fields in records]
         columns: list[Cells] = list(zip(*rows, strict=True)) or [()] * self.width
         for place, mark in numeric.items():
             columns[place] = _floats(columns[place], mark)
@@ -128,26 +126,6 @@ class Delimited(Columnar):
             return False
         fields[:] = (fields + [""] * self.spare)[: self.width]
         return True
-
-
-def _is_total(rows: Sequence[list[str]], width: int) -> bool:
-    """Whether the last row is called a total and could be one, or is the sum of all the others."""
-    *above, last = rows
-    name = last[0].strip()
-    called = bool(_TOTAL.fullmatch(name))
-    if called and not all(map(str.strip, last[:width])):
-        return True
-    if len(above) < 2 or (name and not called) or any(row[0].strip() == name for row in above):
-        return False
-
-    def number(field: str) -> float:
-        return plain_number(field) or plain_number(field.replace(".", "").replace(",", ".")) or 0
-
-    columns = [(number(last[i]), [number(row[i]) for row in above]) for i in range(1, width)]
-    if called:
-        return any(total > max(column) for total, column in columns)
-    sums = [abs(total - sum(column)) < 1e-6 * total for total, column in columns if total]
-    return len(above) >= 5 and bool(sums) and all(sums)
 
 
 def _floats(cells: Cells, mark: str | None) -> Cells:

@@ -47,6 +47,12 @@ def is_header(first: list[str], body: Body, known: Collection[str], guess: bool)
     matches = [field for field in first if fold(field) in known]
     if len(matches) > min(len(known), len(first)) / 2 and not all(map(is_typed, matches)):
         return True
+    if (
+        not guess
+        and len(set(matches)) == len(first) > 1
+        and (len(known) == len(first) or _counting(first))
+    ):
+        return True  # Names that are numbers, all in their places.
     if body.count(first) <= len(body) / 4:  # Joined files repeat their header.
         body = [fields for fields in body if fields != first]
     if not body:
@@ -57,6 +63,8 @@ def is_header(first: list[str], body: Body, known: Collection[str], guess: bool)
     if signs.repeated or not guess:
         alone = not (signs.repeated or signs.numbers)
         return alone and signs.new > 1 and len(body) >= _ENOUGH_ROWS
+    if signs.odd > max(signs.numbers, 2) and signs.numbers:
+        return None
     if signs.numbers:  # Numbers may be names, if the label's field is none of the labels.
         labels = Counter(fields[-1] for fields in body)
         lone = not is_typed(first[-1]) and not is_gap(first[-1]) and min(labels.values()) > 2
@@ -64,18 +72,20 @@ def is_header(first: list[str], body: Body, known: Collection[str], guess: bool)
     if signs.new:
         return bool(signs.unlike or signs.odd or not first[-1] or len(body) >= _ENOUGH_ROWS) or None
     if signs.odd > 2:
-        return _counting(first) or None
+        return (_counting(first) and signs.odd > 3) or None
     return not _USUAL_NAMES.isdisjoint(map(fold, first)) or signs.unlike == len(first) > 1
 
 
-def is_further_header(row: list[str], body: Body) -> bool:
-    """Whether the row below a header has more names, units or questions, and no values."""
+def is_further_header(row: list[str], body: Body) -> bool | None:
+    """Whether the row below a header has more names, units or questions. None if it may."""
     if len(body) < 5 or any(map(is_typed, row)):
         return False
     signs = _signs(row, body)
     # Units may stand above one column alone. A lone word beside other values is a slip.
     enough = 1 if len(row) > 2 and sum(not is_gap(field) for field in row) == signs.words else 2
-    return not signs.repeated and signs.words + min(signs.new, signs.unlike) >= enough
+    if not signs.repeated and signs.words + min(signs.new, signs.unlike) >= enough:
+        return True
+    return None if signs.new == len(row) > 2 else False
 
 
 def _signs(row: list[str], body: Body) -> _Signs:

@@ -48,7 +48,7 @@ def find_layout(
     known = {fold(name) for name in names}
     judge = partial(is_header, known=known, guess=schema is None)
     separator, records, width = _separate(lines, told.separator)
-    if schema and not told.separator and _is_sentences(records, schema):
+    if schema and not told.separator and _is_one_column(records, schema):
         separator, records, width = NO_SEPARATOR, _sample(lines, NO_SEPARATOR), 1
     if not records:
         return Layout(separator, width)
@@ -60,19 +60,25 @@ def find_layout(
     def below(count: int) -> Body:
         return [row[:width] for row in rows[count:] if _fills(row, width)]
 
+    def open_question(row: int, what: str, options: str) -> InputError:
+        line, fields = records[titles + row]
+        return InputError(
+            f"{name}, line {line + 1} may be {what} or a row: {listing(fields)}. "
+            f"Say which with {options}"
+        )
+
     count = told.header_rows
     if count is None:
         first, headed = _padded(rows[0], width, below(1)), told.header
         if headed is None:
             headed = len(first) == width and judge(first, below(1))
         if headed is None and len(rows[0]) == width:
-            raise InputError(
-                f"{name}, line {records[titles][0] + 1} may be a header or a row: "
-                f"{listing(first)}. Say which with --header or --no-header"
-            )
+            raise open_question(0, "a header", "--header or --no-header")
         count = int(headed is not False)  # A line that is cut unlike the rows is none of them.
         while 0 < count < len(rows) and _fills(rows[count], width):
-            if not is_further_header(rows[count][:width], below(count + 1)):
+            if (further := is_further_header(rows[count][:width], below(count + 1))) is None:
+                raise open_question(count, "more of the header", "--header-rows N")
+            if not further:
                 break
             count += 1
     body = below(count)
@@ -112,8 +118,10 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
         return (before or list(islice(split(lines, separator, quoted=False), _SAMPLE)))[:_SAMPLE]
 
 
-def _is_sentences(records: Sequence[Record], schema: Schema) -> bool:
-    """Whether rows are the schema's one text column alone, whose commas separate nothing."""
+def _is_one_column(records: Sequence[Record], schema: Schema) -> bool:
+    """Whether rows are the schema's one feature alone, so that its commas separate nothing."""
+    if records and tuple(map(schema.find, records[0][1])) == schema.features[:1] == schema.features:
+        return True
     kinds = [column.kind for column in schema.columns if column.kind is not Kind.LABEL]
     if kinds != [Kind.TEXT] or not records:
         return False

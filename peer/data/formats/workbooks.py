@@ -17,9 +17,10 @@ def sheet_as_csv(file: IO[bytes], name: str, wanted: str | None) -> bytes:
         book = CalamineWorkbook.from_filelike(file)
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         chosen = visible if wanted is None else [s for s in book.sheet_names if s == wanted]
-        sheets = [sheet for sheet in map(book.get_sheet_by_name, chosen) if sheet.start]
+        sheets = [book.get_sheet_by_name(s, load_merged_cells=False) for s in chosen]
     except CalamineError as error:
         raise InputError(f"cannot read {name} as a workbook: {error}") from None
+    sheets = [sheet for sheet in sheets if sheet.start]
     sheets = [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1] or sheets
     if len(sheets) > 1 or not chosen:
         raise InputError(f"{name} has the sheets {listing(visible)}: choose one with --sheet NAME")
