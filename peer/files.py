@@ -25,6 +25,12 @@ MAX_LINE = 16 << 20
 _LONGEST_DOCUMENT = 256 << 20  # A saved model of ten million weights is smaller.
 
 
+class OpenPipe(str):
+    """The path of a pipe that the caller has opened, and the buffered stream to read instead."""
+
+    stream: Any
+
+
 @contextmanager
 def reading_errors(path: str | Path) -> Iterator[None]:
     """Report what a missing or damaged file raises as bad input."""
@@ -79,7 +85,9 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
     with ExitStack() as stack:
         with reading_errors(path):
             stream: Any = (
-                sys.stdin.buffer
+                path.stream
+                if isinstance(path, OpenPipe)
+                else sys.stdin.buffer
                 if str(path) == STDIN
                 else stack.enter_context(Path(path).open("rb"))
             )

@@ -8,19 +8,27 @@ from pathlib import Path
 from typing import Any
 
 from peer.errors import InputError
-from peer.files import is_file, write_private
+from peer.files import STDIN, is_file, reading_errors, write_private
 from peer.stream.snapshot import VERSION, pack, unpack
 
 _NAME = "stream.checkpoint"
 
 
-def identity_of(path: str) -> str | None:
-    """What must stay the same for a count of pieces to mark a place in a file. None for a pipe."""
-    if not is_file(path):
-        return None
-    with Path(path).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return f"{digest}, cut by {version('gossiplearn')}"
+def files_of(path: str) -> list[Path]:
+    """A file, or the files of a folder. A pipe has none."""
+    if path != STDIN and Path(path).is_dir():
+        return sorted(filter(Path.is_file, Path(path).iterdir()))
+    return [Path(path)] if is_file(path) else []
+
+
+def identity_of(path: str) -> list[str]:
+    """What must stay the same for a count of pieces to mark a place in the input."""
+    identity = []
+    for part in files_of(path):
+        with reading_errors(part), part.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        identity.append(f"{digest}, cut by {version('gossiplearn')}")
+    return identity
 
 
 class Checkpoint:

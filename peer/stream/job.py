@@ -38,10 +38,8 @@ class Job:
             with open_feed(source, self.settings.saved_learner, self.k) as feed:
                 yield feed
         else:
-            with open_rows(path, self.config.schema, reading=self.source.reading) as (
-                decode,
-                pieces,
-            ):
+            reading = self.source.reading
+            with open_rows(path, self.config.schema, reading=reading) as (decode, pieces):
                 yield Feed(self.config, [], decode, pieces)
 
     def identity(self) -> dict[str, Any]:

@@ -7,10 +7,9 @@ from functools import partial
 
 from peer.data import Config
 from peer.errors import InputError
-from peer.files import is_file
 from peer.stream.checkpoint import Checkpoint, identity_of
 from peer.stream.job import Job, Watcher
-from peer.stream.pipes import open_input
+from peer.stream.pipes import is_pipe, open_input
 from peer.stream.shares import Share, open_share, own_path
 from peer.stream.snapshot import Snapshot, pack, unpack
 from peer.stream.stopping import Stop
@@ -25,14 +24,14 @@ def run(job: Job, team: Team, stop: Stop, watcher: Watcher) -> StreamModel:
     """Learn until the input ends or a stop is asked for. Only rank 0 should have `job.save`."""
     data = str(job.source.path)
     path = own_path(data, team)
-    files = team.gather(is_file(path))
-    endless = not (all(files) if "{rank}" in data else files[0])
+    endless = any(team.gather(is_pipe(path)))
+    reads_pipe = is_pipe(path) if "{rank}" in data else endless
     checkpoint, state = _resume(job, path, team) if job.checkpoint else (None, None)
     if state and endless:  # The rows to come might suggest other columns or classes.
         job = replace(job, config=Config.from_dict(state["config"]))
     with ExitStack() as stack:
-        done = state["counts"]["chunks"] if state and (is_file(path) or not endless) else 0
-        opener = partial(open_input, job.open, stop)
+        done = state["counts"]["chunks"] if state and not reads_pipe else 0
+        opener = partial(open_input, job.open, stop, job.config is None)
         config, notes, share = open_share(data, opener, team, stack, done)
         for note in notes:
             watcher.note(note)

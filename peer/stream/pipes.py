@@ -1,6 +1,7 @@
 """A pipe may never end by itself, so a stop ends it, between two lines."""
 
 import io
+import math
 import os
 import re
 import select
@@ -14,7 +15,7 @@ from typing import Any
 
 from peer.data import Feed
 from peer.errors import InputError
-from peer.files import MAX_LINE, STDIN, is_file
+from peer.files import MAX_LINE, STDIN, OpenPipe
 from peer.stream.ahead import PATIENCE_SECONDS, Ahead
 from peer.stream.stopping import Stop
 
@@ -24,6 +25,7 @@ Opener = Callable[[str], AbstractContextManager[Feed]]
 _PIPE_BYTES = 1 << 20
 _BLOCK_BYTES = 1 << 16
 _PIECES_AHEAD = 2
+_PIECE_SECONDS = 1.0
 
 
 def reachable(path: str) -> str:
@@ -37,21 +39,27 @@ def reachable(path: str) -> str:
     return path
 
 
+def is_pipe(path: str) -> bool:
+    """Whether this input can be read only once, and may never end."""
+    place = Path(path)
+    return path == STDIN or (place.exists() and not place.is_file() and not place.is_dir())
+
+
 @contextmanager
-def open_input(opener: Opener, stop: Stop, path: str) -> Iterator[Feed]:
-    """Open a file as it is, or a pipe so that it ends on a stop and has None for each pause."""
+def open_input(opener: Opener, stop: Stop, infers: bool, path: str) -> Iterator[Feed]:
+    """Open a file as it is, or a pipe so that it ends on a stop and has None for each pause.
+
+    If the opener `infers` a config, it gets as long a head from a slow pipe as from a fast one.
+    """
     with ExitStack() as stack:
-        if path != STDIN and (is_file(path) or Path(path).is_dir() or not Path(path).exists()):
+        if not is_pipe(path):
             yield stack.enter_context(opener(path))
             return
-        stdin = sys.stdin
-        source = stdin.buffer if path == STDIN else stack.enter_context(_open_at_once(path))
-        lines = _WholeLines(getattr(source, "raw", source), stop)
-        sys.stdin = stack.enter_context(io.TextIOWrapper(io.BufferedReader(lines)))
-        try:
-            feed = stack.enter_context(opener(STDIN))
-        finally:
-            sys.stdin = stdin
+        source = sys.stdin.buffer if path == STDIN else stack.enter_context(_open_at_once(path))
+        pipe = OpenPipe(path)
+        pipe.stream = lines = _WholeLines(getattr(source, "raw", source), stop, not infers)
+        feed = stack.enter_context(opener(pipe))
+        lines.prompt = True
         pieces = Ahead(feed.pieces, _PIECES_AHEAD)
         stack.callback(pieces.close)
         stack.callback(lines.abandon)
@@ -66,24 +74,49 @@ def _open_at_once(path: str) -> io.FileIO:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-class _WholeLines(io.RawIOBase):
+class _WholeLines(io.BufferedIOBase):
     """Holds back a line until its end has come, as the writer may stop anywhere."""
 
-    def __init__(self, source: Any, stop: Stop) -> None:
+    def __init__(self, source: Any, stop: Stop, prompt: bool) -> None:
         self._source, self._stop = source, stop
+        self.prompt = prompt
+        """Whether a read gives what has come after a while, so that a slow pipe is learnt from."""
         self._ready, self._unfinished = bytearray(), bytearray()
         self._left = _PIPE_BYTES  # To read after a stop. None are at the end.
 
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: Any) -> int:
-        while not self._ready and self._left > 0:
+    def peek(self, size: int = 0) -> bytes:
+        self._wait_for(lambda: len(self._ready) > size)
+        return bytes(self._ready[:_BLOCK_BYTES])
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size is None or size < 0:
+            self._wait_for(lambda: False)
+            return self._take(len(self._ready))
+        due = time.monotonic() + _PIECE_SECONDS if self.prompt else math.inf
+        self._wait_for(lambda: len(self._ready) > (1 if time.monotonic() > due else size))
+        # The last line's end stays, so that a reader that completes the line need not wait.
+        return self._take(min(size, len(self._ready) - (self._left > 0)))
+
+    def readline(self, size: int | None = -1) -> bytes:
+        self._wait_for(lambda: bool(self._ready))
+        end = self._ready.find(b"\n") + 1 or len(self._ready)
+        return self._take(end if size is None or size < 0 else min(end, size))
+
+    def read1(self, size: int = -1) -> bytes:
+        self._wait_for(lambda: bool(self._ready))
+        return self._take(size if size >= 0 else len(self._ready))
+
+    def _wait_for(self, enough: Callable[[], bool]) -> None:
+        while self._left > 0 and not enough():
             self._read_more()
-        count = min(len(buffer), len(self._ready))
-        buffer[:count] = self._ready[:count]
+
+    def _take(self, count: int) -> bytes:
+        taken = bytes(memoryview(self._ready)[:count])
         del self._ready[:count]
-        return count
+        return taken
 
     def abandon(self) -> None:
         """End at once."""
@@ -97,13 +130,15 @@ class _WholeLines(io.RawIOBase):
             end = len(held) + block.rfind(b"\n") + 1 if b"\n" in block else 0
             held += block
             end = len(held) if len(held) > MAX_LINE else end
-            self._ready, held[:end] = held[:end], b""
+            self._ready += held[:end]
+            del held[:end]
         elif stopped:
             self._left = 0
         elif block is not None:
             # Ctrl-C reaches the writer too, which may die in mid-line before this process hears.
             time.sleep(PATIENCE_SECONDS * bool(held))
-            self._ready, self._left = bytearray() if self._stop.asked else held, 0
+            self._ready += b"" if self._stop.asked else held
+            self._left = 0
 
     def _has_input(self) -> bool:
         if os.name != "posix" or not isinstance(self._source, io.FileIO):

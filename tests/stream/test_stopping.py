@@ -1,11 +1,13 @@
 """Nothing learnt is lost: signals, checkpoints, and saves at intervals."""
 
+import gzip
 import json
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -81,14 +83,39 @@ def test_the_checkpoint_of_another_run_is_refused_and_kept(tmp_path):
         run(job_of(data, checkpoint=kept))
 
 
+def test_a_folder_of_parts_is_counted_once_too(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    for part in range(2):
+        plain.write_csv(parts / f"{part}.csv", X[part::2], Y[part::2])
+    job = job_of(parts, checkpoint=tmp_path / "kept")
+    assert run(job, stop_at=2000)[0].report.rows < ROWS / 2
+    assert run(replace(job, save_every=60))[0].dumps() == run(job_of(parts))[0].dumps()
+
+
+def test_a_stop_cuts_a_compressed_pipe_short(tmp_path):
+    text = Path(plain.write_csv(tmp_path / "data.csv", X, Y)).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    held_open = os.open(pipe, os.O_RDWR)
+    threading.Thread(
+        target=pipe.write_bytes, args=[gzip.compress(text, 1)[:-99]], daemon=True
+    ).start()
+    model, _ = run(job_of(pipe, save=tmp_path / "model.json"), stop_at=1)
+    os.close(held_open)
+    assert model.report.rows >= 20_000
+    assert (tmp_path / "model.json").read_bytes() == model.dumps()
+
+
 def test_a_silent_pipe_is_saved_meanwhile_and_goes_on_from_its_checkpoint(tmp_path):
     text = Path(plain.write_csv(tmp_path / "data.csv", X, Y)).read_bytes()
     os.mkfifo(pipe := tmp_path / "pipe")
     saved, stop = tmp_path / "model.json", Stop()
     job = job_of(pipe, save=saved, checkpoint=tmp_path / "kept")
 
-    def stop_once_saved(rows):
-        stop.asked = saved.exists() and bool(load_model(saved))
+    deadline = time.monotonic() + 60
+
+    def stop_once_saved(rows):  # The last piece is not full, and must not wait for more.
+        assert time.monotonic() < deadline
+        stop.asked = rows == 24_000 and saved.exists() and bool(load_model(saved))
 
     held_open = os.open(pipe, os.O_RDWR)
     threading.Thread(target=pipe.write_bytes, args=[text], daemon=True).start()

@@ -18,14 +18,15 @@ from pyflink.util.exceptions import JavaException
 
 from peer.data import Feed
 from peer.errors import InputError, RunError
-from peer.files import is_file, name_of
+from peer.files import name_of
 from peer.rows import Rows
 from peer.stream.ahead import Ahead
-from peer.stream.checkpoint import Checkpoint, identity_of
+from peer.stream.checkpoint import Checkpoint, files_of, identity_of
 from peer.stream.flink.cluster import HEARTBEAT_TIMEOUT_SECONDS, Cluster
 from peer.stream.flink.dataflow import Joined, Plan, train
 from peer.stream.flink.environment import latest_checkpoint, new_environment, renumber_sink
 from peer.stream.job import Job, Watcher
+from peer.stream.pipes import is_pipe
 from peer.stream.stopping import Stop
 from peer.stream.trainer import StreamModel
 
@@ -40,10 +41,10 @@ def run(
 ) -> StreamModel:
     """Learn from a file until it ends or a stop is asked for."""
     path = str(job.source.path)
-    if "{rank}" in path or path == "-" or (Path(path).exists() and not is_file(path)):
+    if "{rank}" in path or is_pipe(path):
         raise InputError(
-            f"Flink's subtasks read one file, and read it again after a failure, which "
-            f"{name_of(path)} is not: for another source, see peer.stream.flink.learn"
+            f"Flink's subtasks all read DATA, and read it again after a failure, so it must be a "
+            f"file or a folder, not {name_of(path)}: for other sources, see peer.stream.flink.learn"
         )
     # While embedded workers run, Flink changes this process's working directory.
     job = replace(job, save=job.save and str(Path(job.save).absolute()))
@@ -93,7 +94,7 @@ class _Reader:
     def __init__(self, job: Job, feed: Feed) -> None:
         self._path = Path(job.source.path).absolute()
         self._job, self._decode = replace(job, config=feed.config), feed.decode
-        self._size = self._path.stat().st_size
+        self._expected = self._sizes()
         self._pieces: Iterator[Any] | None = None
         self._passed = 0
 
@@ -103,8 +104,11 @@ class _Reader:
         self._passed = number + 1
         return self._decode(piece)
 
+    def _sizes(self) -> list[int]:
+        return [file.stat().st_size for file in files_of(str(self._path))]
+
     def _open(self) -> Iterator[Any]:
-        if not self._path.is_file() or self._path.stat().st_size != self._size:
+        if self._sizes() != self._expected:
             raise InputError(f"every TaskManager must see the same file at {self._path}")
         with self._job.open(str(self._path)) as feed:
             yield from feed.pieces
