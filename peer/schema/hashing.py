@@ -31,14 +31,17 @@ _ASCII_PLAIN = bytes.maketrans(b"123456789\x1c\x1d\x1e\x1f", b"000000000    ")
 
 def slots(hashes: Array, column: str, width: int) -> Array:
     """Where these 32-bit hashes of a column's values fall in a block of this width."""
-    # A CRC is linear, so similar values would collide in step without the multiplication.
-    mixed = (hashes ^ _salt(column)) * np.uint64(0x9E3779B1) >> np.uint64(16)
-    return (mixed % np.uint64(width)).astype(np.int32)
+    return (_mixed(hashes.astype(np.uint64), _salt(column)) % width).astype(np.int32)
+
+
+def _mixed(hashes: Any, salt: int) -> Any:
+    """A CRC is linear, so similar values would collide in step without the multiplication."""
+    return (hashes ^ salt) * 0x9E3779B1 >> 16
 
 
 @lru_cache(maxsize=4096)
-def _salt(column: str) -> np.uint32:
-    return np.uint32(crc32(fold(column).encode()))
+def _salt(column: str) -> int:
+    return crc32(fold(column).encode())
 
 
 def category_hash(value: Any) -> int:
@@ -65,11 +68,9 @@ def hash_categories(
     From `start` come the slots of the listed hashes, and then `width` that all others share.
     """
     hashes, codes = convert(cells, category_hash)
-    found = np.array([listed.get(hashed, -1) for hashed in hashes], np.int32)
-    if -1 in found:
-        shared = slots(np.array(hashes, np.uint32), column, width) + len(listed)
-        found = np.where(found < 0, shared, found)
-    found += start
+    salt, spare = _salt(column), start + len(listed)
+    chosen = [start + listed[h] if h in listed else spare + _mixed(h, salt) % width for h in hashes]
+    found = np.array(chosen, np.int32)
     return found if codes is None else found.take(codes)
 
 

@@ -24,9 +24,12 @@ class Coded:
     @staticmethod
     def of(cells: Sequence[str | None]) -> "Coded":
         """Texts that a reader has in a list."""
-        places = {text: place for place, text in enumerate(dict.fromkeys(cells))}
-        codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
-        return Coded(lambda: (list(places), codes))
+
+        def code() -> tuple[Sequence[Any], Array]:
+            places = {text: place for place, text in enumerate(dict.fromkeys(cells))}
+            return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+
+        return Coded(code)
 
     @cached_property
     def parts(self) -> tuple[Sequence[Any], Array | None]:
@@ -76,7 +79,7 @@ def take(cells: Cells, rows: Array) -> Cells:
 
 def occurrences(codes: Array, values: int) -> list[int]:
     """How many rows have each of so many values."""
-    if values > 32:
+    if values > 32 or len(codes) < 10_000:
         return np.bincount(codes).tolist()
     return [int(np.count_nonzero(codes == code)) for code in range(values)]  # Quicker for a few.
 

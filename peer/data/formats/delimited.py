@@ -6,6 +6,7 @@ row by row, so that a fault is named by its line, and a small file never pays fo
 
 import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -17,7 +18,7 @@ from peer.data.formats.totals import find_total, is_called_total
 from peer.data.options import SEPARATORS, Reading
 from peer.data.pieces import Piece
 from peer.errors import InputError
-from peer.schema.table import Cells, Table
+from peer.schema.table import Cells, Coded, Table
 
 
 class Delimited(Columnar):
@@ -95,9 +96,11 @@ class Delimited(Columnar):
             del rows[total]
             line = piece.first_line + records.pop(total)[0]
             self.fault(f"{piece.name}, line {line} looks like a row of totals: remove it")
-        columns: list[Cells] = list(zip(*rows, strict=True)) or [()] * self.width
-        for place, mark in numeric.items():
-            columns[place] = _floats(columns[place], mark)
+        texts = list(zip(*rows, strict=True)) or [()] * self.width
+        columns = [
+            _floats(cells, numeric[place]) if place in numeric else Coded.of(cells)
+            for place, cells in enumerate(texts)
+        ]
         return columns, [line for line, _ in records]
 
     def _without_headers(self, records: list[Record]) -> list[Record]:
@@ -128,12 +131,9 @@ class Delimited(Columnar):
         return True
 
 
-def _floats(cells: Cells, mark: str | None) -> Cells:
-    assert isinstance(cells, tuple)
+def _floats(cells: Sequence[str], mark: str | None) -> Cells:
     text = "".join(cells)
-    if "_" in text or (mark not in (None, ".") and "." in text):
-        return cells
-    try:
-        return np.array(cells, np.float64)
-    except ValueError:
-        return cells
+    if "_" not in text and (mark in (None, ".") or "." not in text):
+        with suppress(ValueError):
+            return np.array(cells, np.float64)
+    return Coded.of(cells)

@@ -118,9 +118,9 @@ def _counting(row: list[str]) -> bool:
 
 
 def _stands_out(number: int, below: Sequence[str]) -> bool:
-    numbers = [plain_number(value.replace(",", ".")) or 0 for value in below]
-    fractions = sum(value % 1 > 0 for value in numbers) > len(numbers) / 2
-    return fractions and number > 2 * max(map(abs, numbers))
+    sizes = (abs(plain_number(value.replace(",", ".")) or 0) for value in below)
+    fractions = sum("." in value or "," in value for value in below) > len(below) / 2
+    return fractions and all(number > 2 * size for size in sizes)
 
 
 def _style(field: str) -> list[bool]:
