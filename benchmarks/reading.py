@@ -8,12 +8,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.preprocessing import OneHotEncoder
 
 from benchmarks.figures import Figure, main
-from peer.data import Source, load, open_feed
+from peer.data import Source, encode_frame, load, open_feed
 
 ROWS = 1_000_000
 
@@ -63,6 +65,13 @@ def run(data: Path) -> list[Figure]:
     for name in ("ijcnn1/ijcnn1.tst.bz2", "paper/reuters/train.dat"):
         theirs = seconds(partial(load_svmlight_file, data / name))
         compare(f"svmlight, {name}", partial(load, data / name), "scikit-learn", theirs)
+
+    adult = data / "adult/adult-train.csv"
+    frame = pd.read_csv(adult, header=None).iloc[:, :-1]
+    words = frame.select_dtypes(exclude="number")
+    theirs = seconds(partial(OneHotEncoder(handle_unknown="ignore").fit(words).transform, words))
+    encode_adult = partial(encode_frame, frame, load(adult).config.schema)
+    compare("Encoding adult as a pandas frame", encode_adult, "scikit-learn", theirs)
 
     sms = data / "sms_spam/SMSSpamCollection"
     texts = [line.partition("\t")[2] for line in sms.read_text("utf-8").splitlines()]

@@ -38,7 +38,7 @@ def open_table(
     def parts(paths: list[Path]) -> Iterator[Any]:
         for part in paths:
             with ExitStack() as stack:
-                other, pieces = _open_file(part, reading, names, schema, stack)
+                other, pieces = _open_file(part, reading, form.names or names, schema, stack)
                 if _columns(other) != _columns(form):
                     raise InputError(f"{part} is not laid out as {paths[0]} is: read them apart")
                 yield from pieces

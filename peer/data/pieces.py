@@ -23,6 +23,7 @@ HEAD_LINES = 30
 _SMALLEST_PIECE, _LARGEST_PIECE, _GROWTH = 1 << 15, 1 << 22, 32
 # Each column costs some calls in every piece, so a wide table's may hold this many rows instead.
 _ENOUGH_LINES, _LARGEST_WIDE_PIECE = 1000, 1 << 24
+_LARGE_PIECE = 1 << 17
 _LONGEST_QUOTE = 1 << 20  # How far to read on for a closing quote before calling it a stray.
 
 
@@ -34,11 +35,13 @@ class Piece:
     first_line: int
     lines: int
     name: str = ""
+    frugal: bool = False
+    """Whether memory matters more than time, so that Polars is not worth importing."""
 
     @property
     def large(self) -> bool:
         """Whether the input is long enough, at 4 MB or so, to repay importing Polars."""
-        return len(self.data) >= 1 << 17 and has_polars()
+        return len(self.data) >= _LARGE_PIECE and not self.frugal and has_polars()
 
     def texts(self) -> list[str]:
         """The lines. They end at line feeds alone, unlike those of str.splitlines."""
@@ -129,7 +132,7 @@ def pieces_of(stream: Any, path: str | Path, encoding: str | None) -> Iterator[P
         data = _checked(part if part.endswith(b"\n") else part + b"\n", name, first_line, encoding)
         lines = _count(data, "\n")
         piece = Piece(data, first_line, lines, name)
-        if piece.large:
+        if len(data) >= _LARGE_PIECE:
             keep_freed_memory()
         yield piece
         first_line, done = first_line + lines, done + len(data)

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from peer.data import conventions
 from peer.data.formats.base import Format, Places
 from peer.data.opening import open_table
 from peer.data.options import Reading, find_column
+from peer.data.pieces import Piece
 from peer.errors import InputError
+from peer.files import is_file
 from peer.rows import Rows, Sparse, Task
 from peer.schema.columns import Column, Kind
 from peer.schema.numbers import PERCENT
@@ -23,6 +26,7 @@ from peer.schema.table import Cells, Table, convert_to_array, distinct
 from peer.schema.values import GAPS, MISSING, is_gap, show
 
 _NEARLY_ALL, _ENOUGH_ROWS = 0.8, 5
+_POLARS_BYTES = 40 << 20
 
 
 @dataclass(frozen=True)
@@ -201,5 +205,12 @@ def read_chunks(
 
 
 def read_rows(path: Any, config: Config, reading: Reading | None = None) -> Rows:
-    """All the labelled rows of a file, of which there may be none."""
-    return Rows.join([config.schema.encode([], []), *read_chunks(path, config, reading=reading)])
+    """All the labelled rows of a node's file, of which there may be none.
+
+    A node lives long, and Polars would stay in its memory. That is worth it only for a file whose
+    rows take as much.
+    """
+    frugal = is_file(path) and Path(path).stat().st_size < _POLARS_BYTES
+    with open_rows(path, config.schema, reading=reading) as (decode, pieces):
+        pieces = (replace(p, frugal=frugal) if isinstance(p, Piece) else p for p in pieces)
+        return Rows.join([config.schema.encode([], []), *map(decode, pieces)])

@@ -78,11 +78,13 @@ def test_init_says_what_it_chose_keeps_values_out_and_overwrites_nothing(write, 
     assert (tmp_path / "c/cluster.key").read_bytes() == key
 
 
-def test_a_small_file_needs_no_heavy_library(tmp_path):
+def test_a_nodes_file_needs_no_heavy_library(tmp_path):
     write_cluster(tmp_path, load(), 1)
+    (tmp_path / "long").write_text(f"1.{'0' * 60},2,3,4,setosa\n" * 70_000)
     script = (
         "import sys, peer.model; from peer.data import *;"
         "read_rows('nodes/0.jsonl', Config.load('cluster.toml')); load();"
+        "assert len(read_rows('long', Config.load('cluster.toml'))) == 70_000;"
         "sys.exit('polars' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0

@@ -47,7 +47,10 @@ def as_lines(pieces: Iterable[Piece], name: str) -> Iterator[Piece]:
     except orjson.JSONDecodeError as error:
         raise InputError(f"{name} is not JSON ({error}): {_SHAPE}") from None
     for start in range(0, len(records), _ROWS_A_PIECE):
-        lines = [orjson.dumps(record) + b"\n" for record in records[start : start + _ROWS_A_PIECE]]
+        try:
+            lines = [orjson.dumps(row) + b"\n" for row in records[start : start + _ROWS_A_PIECE]]
+        except orjson.JSONEncodeError:  # It writes fewer levels than it reads.
+            raise InputError(f"{name} is nested too deeply: {_SHAPE}") from None
         yield Piece(b"".join(lines), start + 1, len(lines), name + _AS_LINES)
 
 
