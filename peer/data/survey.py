@@ -214,7 +214,12 @@ class Survey:
                 column = tally.with_slots(column, FEWEST_SHARED if self.source.shared else 1, spare)
             elif column.kind is Kind.DATE:
                 order = reading.date_order or conventions.date_order(list(tally.counts), None)
-                column = replace(column, date_order=None if order == UNDECIDED else order)
+                if order == UNDECIDED:
+                    raise InputError(
+                        f"{self.format.name}: the dates of {show(column.name)} may have the year "
+                        "first or last. Pass --date-order dmy or --date-order ymd, or mdy"
+                    )
+                column = replace(column, date_order=order)
             elif place in marks:
                 column = replace(
                     column, decimal=None if marks[place] == UNDECIDED else marks[place]
@@ -252,12 +257,8 @@ class Survey:
 
     def _svmlight_columns(self, complete: bool) -> list[Choice]:
         assert self._indices
-        if (
-            self.source.text
-            or self.source.category
-            or self.source.date
-            or (self._wide and self.source.ignore)
-        ):
+        source = self.source
+        if source.text or source.category or source.date or (self._wide and source.ignore):
             raise InputError(f"{self.format.name} is svmlight, whose columns options cannot change")
         if self._wide:
             low, high = self._indices

@@ -20,7 +20,9 @@ LONGEST_VALUE = 64
 UNDECIDED = "?"
 """For a convention of which a file shows two readings. A value that depends on it is refused."""
 
-_TRUTHS = BOOLEANS | {"t": 1.0, "y": 1.0, "1": 1.0, "f": 0.0, "n": 0.0, "0": 0.0}
+_TRUTHS = (
+    BOOLEANS | dict.fromkeys(["t", "y", "1", "1."], 1.0) | dict.fromkeys(["f", "n", "0", "0."], 0.0)
+)
 _SHORT_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d+)?([eE][-+]?\d\d?)?")
 
 

@@ -32,7 +32,7 @@ def run(job: Job, team: Team, stop: Stop, watcher: Watcher) -> StreamModel:
     with ExitStack() as stack:
         done = state["counts"]["chunks"] if state and not reads_pipe else 0
         opener = partial(open_input, job.open, stop, job.config is None)
-        config, notes, share = open_share(data, opener, team, stack, done)
+        config, notes, share = open_share(data, opener, job.source.reading, team, stack, done)
         for note in notes:
             watcher.note(note)
         team.together(lambda: watcher.opened(config))

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from peer.data import Config, Feed, read_chunks
+from peer.data import Config, Feed, Reading, read_chunks
 from peer.errors import InputError
 from peer.files import is_file
 from peer.rows import Rows
@@ -48,7 +48,7 @@ def own_path(path: str, team: Team) -> str:
 
 
 def open_share(
-    path: str, opener: Opener, team: Team, stack: ExitStack, done: int = 0
+    path: str, opener: Opener, reading: Reading, team: Team, stack: ExitStack, done: int = 0
 ) -> tuple[Config, list[str], Share]:
     """The config of all workers, the notes on how it was inferred, and this worker's share.
 
@@ -60,7 +60,7 @@ def open_share(
     # Ranks come one to a core, so threads of their own would only get in each other's way.
     os.environ.setdefault("POLARS_MAX_THREADS", "1")
     if "{rank}" in path:
-        return _own_file(own_path(path, team), opener, team, stack, done)
+        return _own_file(own_path(path, team), opener, reading, team, stack, done)
     if all(team.gather(is_file(path))):
         feed = team.together(lambda: stack.enter_context(opener(path)))
         if len(set(team.gather(Path(path).stat().st_size))) > 1:
@@ -96,7 +96,7 @@ def _deal(feed: Feed, team: Team, wanted: bool) -> Rows | None:
 
 
 def _own_file(
-    path: str, opener: Opener, team: Team, stack: ExitStack, done: int
+    path: str, opener: Opener, reading: Reading, team: Team, stack: ExitStack, done: int
 ) -> tuple[Config, list[str], Share]:
     """Every worker reads its file by the config of the file with the most classes and columns."""
 
@@ -115,7 +115,8 @@ def _own_file(
         raise InputError(f"give --config, as no rank's file will do to infer one: {surveys[0]}")
     config, notes = max(inferred, key=lambda each: (each[0].shape.outputs, each[0].shape.dense))
     if not isinstance(own, Feed):
-        return config, notes, own_share(islice(read_chunks(path, config), done, None), team)
+        rows = read_chunks(path, config, reading=reading)
+        return config, notes, own_share(islice(rows, done, None), team)
     feed = replace(own, decode=replace(own.decode, schema=config.schema))
     chunks = map(partial(_decode, feed), islice(feed.pieces, done, None))
     return config, notes, own_share(chunks, team)

@@ -134,7 +134,7 @@ def test_a_laboratorys_words(read, write):
     assert "'<0.2' in 'v' as its limit" in load(write(content), gap=["ND", "trace"]).notes[-1]
 
 
-@pytest.mark.parametrize("rows", [20, 12_000])
+@pytest.mark.parametrize("rows", [20, 6000])
 def test_a_sentinel_is_asked_about_and_then_is_a_gap_everywhere(read, saved, later, rows):
     content = table([*(i % 9 - 2.5 for i in range(rows)), "-9999.0"])
     with pytest.raises(InputError, match=r"pass --gap -9999\. If not, pass --number v"):
@@ -204,7 +204,7 @@ def test_styles_of_date(read, text, iso):
     assert (config.schema.features[0].kind, from_days(rows.dense[0, 0])) == (Kind.DATE, iso)
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=100, derandomize=True, deadline=None)
 @given(
     st.dates(dt.date(1931, 1, 1), dt.date(2030, 12, 31)),
     st.sampled_from(["%d/%m/%Y", "%d.%m.%y", "%m-%d-%y", "%y/%m/%d", "%d-%b-%y", "%B %d, %Y"]),

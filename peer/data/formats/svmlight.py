@@ -72,10 +72,12 @@ class Svmlight(Format):
 
 def arrange_entries(table: Table, schema: Schema, form: Format) -> Table:
     """A table of one sparse column as the schema's features: itself, or a column for each index."""
-    if [column.kind for column in schema.features] == [Kind.SPARSE]:
-        return table
     (entries,) = table.columns
     assert isinstance(entries, Sparse)
+    if [column.kind for column in schema.features] == [Kind.SPARSE]:
+        if (last := schema.features[0].max_index) and entries.indices.max(initial=0) > last:
+            form.warn(f"{form.name}: Passing over indices above the model's {last}.")
+        return table
     columns = [column for column in schema.columns if column.kind is not Kind.LABEL]
     first = 0 if columns[0].name == "0" else 1
     places, rows, values = entries.indices - first, entries.row_of_entry, entries.values
