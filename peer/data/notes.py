@@ -46,10 +46,11 @@ def describe(choices: Sequence[Choice], schema: Schema, shared: bool) -> list[st
     ]
     if schema.hash_width:
         notes.append(f"Categories, words and sparse indices get {schema.hash_width:,} weights.")
-    if shared and (names := [column.name for column in schema.features if column.hashes]):
+    if shared and (names := [column.name for column in schema.features if column.spare]):
         notes.append(
             f"The config has a hash of each category of {listing(names)} with {FEWEST_SHARED} rows "
-            "or more. Whoever reads it can test a guess against those."
+            "or more, against which a reader can test a guess. Others share spare weights, unless "
+            "you name them under `values`."
         )
     for choice in choices:
         name = show(choice.column.name)

@@ -153,7 +153,8 @@ class Schema:
         """The share of each category column's values that is unlisted, gaps aside."""
         counts, shares = np.bincount(rows.sparse.indices, minlength=self.hash_width), {}
         for column in self.features:
-            if own := self.own_slots.get(column.name):
+            if len(column.listed) > 1:
+                own = self.own_slots[column.name]
                 values = counts[own.start + 1 : own.stop]  # The gap's hash, 0, comes first.
                 shares[column.name] = float(values[-column.spare :].sum() / max(values.sum(), 1))
         return shares

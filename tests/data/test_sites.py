@@ -191,6 +191,9 @@ async def test_the_four_hospitals(tmp_path, write, monkeypatch, caplog):
         url = f"http://{ask[0].replace('127.0.0.1:8000', west)}"
         async with session.post(url, data=ask[2]) as answer:
             assert "died" in (await answer.json())["probabilities"]
+        rows = '{"x": {"age": 30, "sex": "w"}, "y": "home"}\n' * 5
+        async with session.post(f"http://{west}/samples", data=rows) as answer:
+            assert answer.status == 200 and "/samples: Warning: nearly all" in caplog.text
         async with session.get(f"http://{save[2].replace('127.0.0.1:8000', west)}") as answer:
             write(await answer.read(), save[1])
 
