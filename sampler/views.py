@@ -5,6 +5,7 @@ entries. Entries carry ages rather than times, so no clock can put a node into e
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,6 +78,10 @@ class Views:
         entries = self.entries[node]
         return entries[entries != NOBODY]
 
+    def sizes(self, nodes: Ids) -> Ids:
+        """How many peers each of these nodes has in its view."""
+        return np.count_nonzero(self.entries.take(nodes, axis=0) != NOBODY, axis=1)
+
     def known(self) -> Ids:
         """Every id that these nodes may yet send to."""
         held = [self.entries, self._drawn, self._lost, self._awaited]
@@ -90,6 +95,13 @@ class Views:
     def greet(self, nodes: Ids, targets: Ids) -> Messages:
         """Open an exchange between each node and its target."""
         return self._offer("view", nodes, targets)
+
+    def broadcast(self, messages: Messages, but: Ids | int = NOBODY) -> list[Messages]:
+        """A copy of each message for every member of its sender's view, but for one."""
+        members = self.entries.take(messages.senders, axis=0)
+        which, places = ((members != NOBODY) & (members != np.reshape(but, (-1, 1)))).nonzero()
+        copies = replace(messages[which], receivers=members[which, places])
+        return [copies] if len(copies) else []
 
     def tick(self, nodes: Ids) -> list[Messages]:
         """Age the views of these nodes, and open an exchange for each that knows somebody."""

@@ -1,0 +1,150 @@
+"""One kind of vector, from the givers' shares to the opened sum."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, some
+from sampler.sums.cipher import Cipher, Words
+from sampler.sums.roles import TERM_PERIODS
+
+MAX_GIVERS = 128
+"""In one sum. Whoever gives must keep each number below 2³¹ over this."""
+_USUAL_GIVERS = 32  # Room for a view and some latecomers. Each costs a tag in every sum.
+
+
+class Totals(NamedTuple):
+    """Sums as their openers see them."""
+
+    openers: Ids
+    collectors: Ids
+    givers: NDArray[Any]
+    vectors: Words
+
+
+class Sums:
+    """Adds vectors of `width` integers, each of which stands for some rows of its giver.
+
+    A sum is passed on only once it is covered: whichever giver subtracts its own part, at least
+    `min_batch` rows remain. Each giver counts once.
+    """
+
+    def __init__(self, topic: str, count: int, width: int, min_batch: int, cipher: Cipher) -> None:
+        self.share_kind, self.sum_kind = f"{topic}-share", f"{topic}-sum"
+        self.width = width
+        self.spoiled = 0
+        """How many sums could not be opened."""
+        self._min_batch, self._cipher = min_batch, cipher
+        self._capacity = min(max(_USUAL_GIVERS, 2 * min_batch), MAX_GIVERS)
+        byte, tag = np.dtype(np.uint8), cipher.tag_bytes
+        vector = Field(np.dtype(np.int32), (width + 1,))  # The last is 0, which shows a sound sum.
+        self.layouts = {
+            self.share_kind: {
+                "peers": Field(np.dtype(np.int64), (1,)),  # The opener.
+                "rows": Field(np.dtype(np.uint16), ()),
+                "tag": Field(byte, (tag,)),
+                "vector": vector,
+            },
+            self.sum_kind: {
+                "givers": Field(byte, ()),
+                "tags": Field(byte, (self._capacity, tag)),
+                "vector": vector,
+            },
+        }
+        # Few nodes collect at a time, so their open sums lie in a pool that grows as needed.
+        self._places = np.full(count, NOBODY, np.int32)
+        self._pool = np.zeros(
+            0,
+            [
+                ("opener", np.int64),
+                ("periods", np.int16),
+                ("filled", np.uint8),
+                ("givers", np.int64, self._capacity),
+                ("rows", np.uint16, self._capacity),
+                ("tags", byte, (self._capacity, tag)),
+                ("vector", np.int32, width + 1),
+            ],
+        )
+        self._free: list[int] = []
+
+    def give(self, calls: Messages, rows: NDArray[Any], vectors: Words) -> Messages:
+        """Answer each call with a share. It shows the giver's `rows` up to `min_batch`."""
+        hidden = np.zeros((len(calls), vectors.shape[1] + 1), np.int32)
+        hidden[:, :-1] = vectors
+        body = {
+            "peers": calls.body["peers"],
+            "rows": np.minimum(rows, self._min_batch).astype(np.uint16),
+            "tag": self._cipher.hide(hidden, calls.body["key"]),
+            "vector": hidden,
+        }
+        return Messages(self.share_kind, calls.receivers, calls.senders, body)
+
+    def collect(self, shares: Messages) -> None:
+        """Add shares to their collectors' open sums. One for another opener begins a new sum."""
+        places, openers = self._places_of(shares.receivers), shares.body["peers"][:, 0]
+        pool = self._pool
+        if some(new := pool["opener"][places] != openers):
+            self._clear(places[new])
+            pool["opener"][places[new]] = openers[new]
+        fitting = pool["opener"][places] == openers
+        fitting &= ~(pool["givers"][places] == shares.senders[:, None]).any(axis=1)
+        # By sum and giver, with one share of each giver.
+        pairs = places.astype(np.int64) << ID_BITS | shares.senders
+        taken = np.flatnonzero(fitting)[np.unique(pairs[fitting], return_index=True)[1]]
+        places = places[taken]
+        turns = np.arange(len(places)) - places.searchsorted(places)
+        if some(late := pool["filled"][places] + turns >= self._capacity):
+            taken, places, turns = taken[~late], places[~late], turns[~late]
+        shares, ends = shares[taken], (places, pool["filled"][places] + turns)
+        pool["givers"][ends], pool["tags"][ends] = shares.senders, shares.body["tag"]
+        pool["rows"][ends] = np.minimum(shares.body["rows"], self._min_batch)
+        starts = np.flatnonzero(turns == 0)
+        pool["filled"][places[starts]] += np.diff(starts, append=len(places)).astype(np.uint8)
+        pool["vector"][places[starts]] += np.add.reduceat(
+            shares.body["vector"], starts, dtype=np.int32
+        )
+
+    def close(self, nodes: Ids) -> list[Messages]:
+        """The period of these nodes is up: pass on their covered sums, and drop outdated ones."""
+        nodes = nodes[self._places[nodes] != NOBODY]
+        if not len(nodes):
+            return []
+        pool, places = self._pool, self._places[nodes]
+        rows = pool["rows"][places].astype(np.int64)
+        covered = rows.sum(axis=1) - rows.max(axis=1) >= self._min_batch
+        pool["periods"][places] += 1
+        done = covered | (pool["periods"][places] >= TERM_PERIODS)
+        self._places[nodes[done]] = NOBODY
+        self._free += places[done].tolist()
+        fields = {"givers": "filled", "tags": "tags", "vector": "vector"}
+        body = {name: pool[field][places[covered]] for name, field in fields.items()}
+        sums = Messages(self.sum_kind, nodes[covered], pool["opener"][places[covered]], body)
+        return [sums] if len(sums) else []
+
+    def open(self, sums: Messages) -> Totals:
+        """Take the keystreams off. A spoiled sum is dropped and counted."""
+        vectors, givers = sums.body["vector"].copy(), sums.body["givers"]
+        for vector, tags, count in zip(vectors, sums.body["tags"], givers, strict=True):
+            self._cipher.reveal(vector, tags[:count])
+        sound = (vectors[:, -1] == 0) & (givers >= 2) & (givers <= self._capacity)
+        self.spoiled += int(np.count_nonzero(~sound))
+        return Totals(
+            sums.receivers[sound], sums.senders[sound], givers[sound], vectors[sound, :-1]
+        )
+
+    def _places_of(self, nodes: Ids) -> NDArray[np.int32]:
+        if some(idle := self._places[nodes] == NOBODY):
+            new = np.unique(nodes[idle])
+            if (lacking := len(new) - len(self._free)) > 0:
+                size = len(self._pool)
+                self._pool = np.resize(self._pool, size + lacking + size // 2)
+                self._free += range(size, len(self._pool))
+            self._places[new] = self._free[-len(new) :]
+            del self._free[-len(new) :]
+            self._clear(self._places[new])
+        return self._places[nodes]
+
+    def _clear(self, places: NDArray[np.int32]) -> None:
+        self._pool[places] = np.zeros(1, self._pool.dtype)
+        self._pool["givers"][places] = self._pool["opener"][places] = NOBODY
