@@ -8,7 +8,7 @@ from benchmarks.figures import Figure, main
 from peer.daemon.intake import Intake
 from peer.daemon.samples import DEFAULT_WINDOW
 from peer.data import Config, load
-from peer.gossip import Nodes
+from peer.gossip import make_nodes
 from peer.rows import Holdings, Rows, bounds_of
 from peer.simulation.network import Network
 from peer.simulation.scenario import Scenario
@@ -23,7 +23,7 @@ def gossip_accuracy(config: Config, stream: Rows, window: int, seed: int = 0) ->
     A node that has no model yet counts as wrong.
     """
     rng = np.random.default_rng(seed)
-    nodes = Nodes(config.make_learner(), Holdings.evenly(stream[:0], NODES), rng)
+    nodes = make_nodes(config.make_learner(), Holdings.evenly(stream[:0], NODES), rng)
     network = Network(nodes, Scenario(), rng)
     intakes = [Intake(Window(window, 1)) for _ in range(NODES)]
     right = 0
@@ -33,9 +33,9 @@ def gossip_accuracy(config: Config, stream: Rows, window: int, seed: int = 0) ->
             row = stream[first + node : first + node + 1]
             if nodes.ready(node):
                 right += nodes.learner.answer(nodes.queue_of(node), row)["label"][0] == row.y[0]
-            intake.settle(nodes.visits(node))
+            intake.settle(nodes.visits[node])
             intake.push(row)
-            offers.append(Rows.join(intake.offer(nodes.visits(node))))
+            offers.append(Rows.join(intake.offer(nodes.visits[node])))
         nodes.holdings = Holdings(Rows.join(offers), bounds_of(np.array([*map(len, offers)])))
         network.run_cycle()
     return right / len(stream)

@@ -1,4 +1,4 @@
-"""The bytes that a node sends until the network reaches an error, views and census included."""
+"""The bytes that a node sends until the network reaches an error, views and sums included."""
 
 from pathlib import Path
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from peer.errors import RunError as RunError
     from peer.model import Model as Model
     from peer.model import load_model as load_model
+    from peer.models import GradientLearner as GradientLearner
     from peer.models import Learner as Learner
     from peer.rows import Task as Task
     from peer.simulation.arrays import simulate as simulate
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from peer.stream import learn_stream as learn_stream
 
 _HOMES = {
+    "GradientLearner": "models",
     "InputError": "errors",
     "Learner": "models",
     "Model": "model",

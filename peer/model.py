@@ -10,12 +10,12 @@ import orjson
 from peer.data import Config, encode_any
 from peer.errors import InputError
 from peer.files import read_text, write_private
-from peer.models import Learner, Models
+from peer.models import Models, Predictor
 from peer.rows import Array, Rows, Task
 from peer.schema.values import show
 
 FORMAT = "gossiplearn-model"
-VERSION = 1
+VERSION = 2
 
 
 class Model:
@@ -26,7 +26,7 @@ class Model:
         self.published = published
 
     @cached_property
-    def _learner(self) -> Learner:
+    def _learner(self) -> Predictor:
         return self.config.make_learner()
 
     def __len__(self) -> int:
@@ -118,10 +118,10 @@ def _from_document(document: Any, trusted: str | None) -> Model:
         raise InputError(
             "this is not a saved model" + (f", but the error {show(said)}" if said else "")
         )
-    if document.get("version") != VERSION:
+    if document.get("version") not in (1, VERSION):
         raise InputError(
             f"the format's version is {show(document.get('version'))}, "
-            f"and this gossiplearn reads {VERSION}"
+            f"and this gossiplearn reads 1 to {VERSION}"
         )
     settings, arrays = document.get("config"), document.get("models")
     if not isinstance(settings, dict) or not isinstance(arrays, dict):
@@ -132,11 +132,21 @@ def _from_document(document: Any, trusted: str | None) -> Model:
             f"the model runs the code {show(learner)}: if you trust it, pass it as --learner"
         )
     config = Config.from_dict(settings)
-    layout = config.make_learner().published_layout
+    predictor = config.make_learner()
+    if document["version"] == 1 and isinstance(arrays.get("mean"), list):
+        arrays = upgraded({"mean": np.zeros((len(arrays["mean"]), 0))}, predictor) | arrays
+    layout = predictor.published_layout
     published = {name: _array(name, arrays.get(name), *form) for name, form in layout.items()}
     if len({len(array) for array in published.values()}) != 1:
         raise InputError('the arrays in "models" differ in length')
     return Model(config, published)
+
+
+def upgraded(published: Models, learner: Predictor) -> Models:
+    """With the arrays that models of version 1 lack: those cut off values at 5 deviations."""
+    if "cutoff" not in learner.published_layout:
+        return published
+    return published | {"cutoff": np.full(published["mean"].shape[:-1], 5.0)}
 
 
 def _array(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> Array:

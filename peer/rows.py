@@ -75,6 +75,20 @@ class Sparse:
         sums[some] = np.add.reduceat(per_entry, self.bounds[:-1][some])
         return sums
 
+    def squares(self) -> Array:
+        """The squared length of each row, with the values at a repeated index added up first."""
+        if not len(self.values):
+            return np.zeros(len(self.bounds) - 1, np.float32)
+        places, which = np.unique(self.row_of_entry << 32 | self.indices, return_inverse=True)
+        squares = np.square(np.bincount(which, self.values))
+        return np.bincount(places >> 32, squares, len(self.bounds) - 1)
+
+    def matrix(self, width: int) -> Array:
+        """With the zeros filled in."""
+        matrix = np.zeros((len(self.bounds) - 1, width), np.float32)
+        np.add.at(matrix, (self.row_of_entry, self.indices), self.values)
+        return matrix
+
     def shortened(self) -> "Sparse":
         """With every row longer than 1 scaled down to that length."""
         if not len(self.values):

@@ -19,7 +19,8 @@ ADVICE = {
     Reason.KEY: "the keys differ; give every node the same key file",
     Reason.VERSION: "the protocol versions differ; run the same release everywhere",
     Reason.CLUSTER: "the cluster names differ; check the join addresses and the configuration",
-    Reason.SCHEMA: "the columns or the learner differ; give every node the same configuration",
+    Reason.SCHEMA: "the columns, the learner or its settings differ; "
+    "give every node the same configuration",
     Reason.GENERATION: "the generations differ, so views pass and models do not; "
     "this ends when every node has the same configuration",
     Reason.SIZE: "a message was larger than the protocol allows",

@@ -17,7 +17,7 @@ from nacl.exceptions import CryptoError
 
 from sampler.refusals import Reason, Refused
 
-VERSION = 1
+VERSION = 2
 KEY_BYTES = 32
 
 _MAGIC = b"GL"

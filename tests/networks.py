@@ -1,15 +1,14 @@
 """Generated data, and simulated networks to learn it."""
 
-from collections import defaultdict
-
 import numpy as np
 
-from peer.gossip import Nodes
+from peer.gossip import Options, make_nodes
 from peer.models import make_learner
 from peer.rows import Holdings, Rows, Shape, Sparse
 from peer.simulation import measures
 from peer.simulation.network import Network
 from peer.simulation.scenario import Scenario
+from peer.training import bfloat
 
 
 def blobs(count, columns=6, classes=2, seed=0, gap=3.0):
@@ -39,25 +38,11 @@ def network_of(rows, learner="svm", *, nodes=None, shape=None, seed=0, kind=Netw
     outputs = 1 if learner == "regression" else int(holdings.rows.y.max()) + 1
     shape = shape or Shape(holdings.rows.dense.shape[1], 0, outputs)
     rng = np.random.default_rng(seed)
-    core = Nodes(make_learner(learner, shape, faults.pop("merge", None)), holdings, rng)
+    options = faults.pop("options", Options())
+    core = make_nodes(
+        make_learner(learner, shape, faults.pop("merge", None)), holdings, rng, options
+    )
     return kind(core, Scenario(**faults), rng)
-
-
-class Tapped(Network):
-    """`heard[member, victim]` lists each model sent, with the victim's own velocity as "before"."""
-
-    def __init__(self, *arguments):
-        super().__init__(*arguments)
-        self.heard = defaultdict(list)
-
-    def _deliver(self, batch):
-        if batch.kind == "model":
-            sent = self.nodes.learner.incoming(dict(batch.body))
-            if "velocity" in sent:
-                sent["before"] = self.nodes.models["velocity"][batch.senders]
-            for i, pair in enumerate(zip(batch.receivers, batch.senders, strict=True)):
-                self.heard[pair].append({name: array[i] for name, array in sent.items()})
-        return super()._deliver(batch)
 
 
 def run(network, cycles):
@@ -79,3 +64,15 @@ def central_error(train, test):
 
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(train.dense, train.y)
     return 1 - model.score(test.dense, test.y)
+
+
+def times(field, factor):
+    """A liar's change to the body of a message."""
+
+    def lie(body):
+        packed = body[field].dtype == np.uint16
+        values = bfloat.widen(body[field]) if packed else body[field]
+        values = ((values + (values == 0)) * factor).astype(values.dtype)
+        return {field: bfloat.narrow(values) if packed else values}
+
+    return lie

@@ -29,7 +29,7 @@ def assert_invariants(nodes):
         assert node not in peers
         assert len(set(peers)) == len(peers) <= 20
         assert len(nodes.queue_of(node)["weights"]) <= 10
-    assert all(np.isfinite(array).all() for array in nodes.models.values())
+    assert all(np.isfinite(array).all() for array in nodes.directions(np.arange(nodes.count)))
 
 
 @pytest.mark.parametrize("seed", range(200))

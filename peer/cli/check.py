@@ -27,7 +27,7 @@ def command(data: str, config_path: str, reading: Reading, as_json: bool) -> Non
     exit status is 2 if anything would. Nothing is sent anywhere.
     """
     config = Config.load(config_path)
-    config.make_learner().blank(1)
+    config.make_learner().check()
     report = check(data, config.schema, reading)
     try:
         read_keys(Path(config_path).with_name("cluster.key"))

@@ -44,7 +44,7 @@ def command(
     or those of --test, go to DIR/test.jsonl.
     """
     dataset = load_dataset(data, shared=True, **options)
-    dataset.config.make_learner().blank(1)  # Refuses now what every node would refuse.
+    dataset.config.make_learner().check()  # Refuses now what every node would refuse.
     if name is None:  # Unique, so that a state folder of one cluster is not taken for another's.
         name = f"{dataset.config.name[:57]}-{secrets.token_hex(3)}"
     dataset = replace(dataset, config=replace(dataset.config, name=name))

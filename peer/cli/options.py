@@ -9,6 +9,7 @@ from peer.cli.reading import reading_options, split_commas
 from peer.data import Dataset, Reading, load
 from peer.data.dealing import SPLITS
 from peer.data.privacy import check_privacy, with_bounds
+from peer.gossip import advice
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -117,6 +118,7 @@ def load_dataset(
     """
     dataset = load(data, **options, **vars(reading))
     say(dataset.notes)
+    say(filter(None, [advice.on_exposure(dataset.config.learner, dataset.config.make_learner())]))
     if epsilon is not None:
         dataset = with_bounds(dataset)
         check_privacy(dataset.config, epsilon)

@@ -14,6 +14,7 @@ from rich.table import Table
 
 from peer.cli import options as shared
 from peer.errors import InputError
+from peer.gossip import advice
 from peer.simulation import plot
 from peer.simulation.experiment import Experiment, Point, Result, evenly
 from peer.simulation.scenario import SCENARIOS, Scenario
@@ -93,6 +94,8 @@ def command(
     )
     loss = experiment.nodes.learner.loss_name
     result = run_showing_progress(experiment, evenly(cycles, eval_every))
+    if stuck := advice.on_waiting(experiment.nodes, dataset.config.min_batch):
+        shared.say([stuck])
 
     if as_json:
         click.echo(orjson.dumps(result.to_dict()))

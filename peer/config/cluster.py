@@ -15,7 +15,7 @@ from peer.config import toml
 from peer.config.columns import columns_settings, read_columns
 from peer.errors import InputError
 from peer.files import read_text
-from peer.models import Learner, learner_class, make_learner
+from peer.models import Predictor, learner_class, make_learner
 from peer.rows import Shape, Task
 from peer.schema.columns import HASHED, MAX_COLUMNS, Column, Kind
 from peer.schema.labels import MAX_CLASSES, Label, label_key, listing
@@ -100,7 +100,7 @@ class Config:
         schema = self.schema
         return Shape(len(schema.dense), schema.hash_width, self.k or len(schema.classes) or 1)
 
-    def make_learner(self) -> Learner:
+    def make_learner(self) -> Predictor:
         """The cluster's learner."""
         return make_learner(self.learner, self.shape, self.merge)
 

@@ -4,9 +4,9 @@ from collections import deque
 
 import numpy as np
 
-from peer.models.batch import MAX_BATCH_ROWS
 from peer.rows import Rows
 from peer.stream.windows import Window
+from peer.tuning import BATCH_ROWS
 
 
 class Intake:
@@ -24,7 +24,7 @@ class Intake:
         self._met = start  # The position up to which models have met the window.
         self._portions: deque[Rows] = deque()
         # With the window, a portion makes up what one model can be trained on.
-        self._portion_rows = max(MAX_BATCH_ROWS - window.length, MAX_BATCH_ROWS // 2)
+        self._portion_rows = max(BATCH_ROWS - window.length, BATCH_ROWS // 2)
         self._offer: tuple[int, int, bool] | None = None  # visits, its end, and "with a portion"
 
     @property

@@ -135,6 +135,7 @@ class Metrics:
         yield "refused", "Gossip refused by either side.", ["reason"], self._refused
         yield "models_received", "Models that arrived.", [], {(): received}
         yield "models_rejected", "Models that were ignored.", [], {(): self._node.nodes.rejected}
+        yield "sums_spoiled", "Sums that were dropped.", [], {(): self._node.nodes.spoiled}
         yield "samples", "Rows taken into the window.", [], {(): self._node.samples.taken}
         yield "samples_refused", "Requests or lines not taken.", ["reason"], self._samples_refused
 
@@ -149,6 +150,7 @@ class Metrics:
         yield "queue_length", "Models that vote.", queued
         yield "ready", "1 if the node can predict.", nodes.ready(0)
         yield "agreement_ratio", "Likeness of arriving and current models.", nodes.agreement
+        yield "rows_uncovered", "Rows that wait for a sum to hide them.", nodes.uncovered_rows()
         yield "samples_waiting", "Rows past the window, yet unlearned.", self._node.samples.waiting
         for name, loss in self._losses.items():
             yield name, _LOSS_HELP[name.removesuffix(f"_{nodes.learner.loss_name}")], loss

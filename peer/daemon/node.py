@@ -1,5 +1,6 @@
 """A running node: the gossip service, the API and the state, put together."""
 
+import asyncio
 import logging
 import secrets
 from contextlib import AsyncExitStack
@@ -12,20 +13,22 @@ from peer.daemon import api, state
 from peer.daemon.budget import perturb_once
 from peer.daemon.folder import Folder
 from peer.daemon.metrics import Metrics
-from peer.daemon.reloading import Watch
+from peer.daemon.reloading import POLL_SECONDS, Watch
 from peer.daemon.samples import Samples
 from peer.daemon.settings import Settings
 from peer.data import Config, parse_rows, read_keys, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
-from peer.gossip import Nodes
+from peer.gossip import Nodes, Options, advice, make_nodes
 from peer.rows import Holdings, Rows
 from sampler.addresses import Address
 from sampler.listener import ListenError
 from sampler.sealing import fingerprint
 from sampler.service import Service
+from sampler.sums import X25519Cipher
 from sampler.timer import Gate
 from sampler.transport import Transport
+from sampler.views import Views
 from sampler.wire import Membership
 
 log = logging.getLogger(__name__)
@@ -90,6 +93,9 @@ class Node:
             for loop in (self.samples, *self._watches, self._keeper):
                 if loop:
                     self.service.tasks.start(loop.run())
+            self.service.tasks.start(self._report_waiting())
+            if exposure := advice.on_exposure(self.config.learner, self.nodes.learner):
+                log.warning("%s", exposure)
             self._stack = stack.pop_all()
         return self
 
@@ -129,6 +135,9 @@ class Node:
             "model_age": int(nodes.ages[0]),
             "queue": len(next(iter(nodes.queue_of(0).values()))),
             "agreement": nodes.agreement,
+            "min_batch": self.config.min_batch,
+            "waiting": advice.on_waiting(nodes, self.config.min_batch),
+            "sums_spoiled": nodes.spoiled,
         }
 
     async def persist(self) -> None:
@@ -164,7 +173,7 @@ class Node:
             else:
                 rows = privatise(holdings.rows, config, epsilon, rng)
             holdings = Holdings(rows, holdings.bounds)
-        self.nodes = Nodes(config.make_learner(), holdings, rng)
+        self.nodes = self._make_nodes(holdings)
         self.samples = Samples(self)
         self.metrics = Metrics(self)
         self.service = Service(
@@ -185,6 +194,22 @@ class Node:
                 state.restore(self, values)
             log.info("Restored the state in %s", folder.path)
 
+    def _make_nodes(self, holdings: Holdings, views: Views | None = None) -> Nodes:
+        options = Options(self.config.min_batch, X25519Cipher(), views)
+        return make_nodes(self.config.make_learner(), holdings, np.random.default_rng(), options)
+
+    async def _report_waiting(self) -> None:
+        """Log whenever rows begin or cease to wait."""
+        was_waiting = False
+        while True:
+            await asyncio.sleep(max(self.settings.period, POLL_SECONDS / 10))
+            waiting = advice.on_waiting(self.nodes, self.config.min_batch)
+            if waiting and not was_waiting:
+                log.warning("%s", waiting)
+            elif was_waiting and not waiting:
+                log.info("No rows wait for a sum any more")
+            was_waiting = bool(waiting)
+
     async def _listen(self, stack: AsyncExitStack) -> None:
         option = "--listen"
         try:
@@ -197,7 +222,10 @@ class Node:
 
     @property
     def _membership(self) -> Membership:
-        return Membership(self.config.name, self.config.fingerprint, self.config.generation)
+        """Nodes must agree on `min_batch` too, though a model outlives a change of it."""
+        config = self.config
+        batch = b"" if config.min_batch == Config.min_batch else config.min_batch.to_bytes(2)
+        return Membership(config.name, config.fingerprint + batch, config.generation)
 
     def _reload_keys(self) -> None:
         keys = read_keys(self.settings.key_file)
@@ -211,12 +239,12 @@ class Node:
         config = Config.load(path)
         if (config.name, config.fingerprint) != (old.name, old.fingerprint):
             raise InputError(f"{path} has another name, columns or learner, which takes a restart")
+        if config.min_batch != old.min_batch:
+            raise InputError(f"{path} has another min_batch, which takes a restart")
         if config.generation < old.generation:
             raise InputError(f"{path} has gone back from generation {old.generation}")
         if config.generation > old.generation:
             self.config = replace(old, generation=config.generation)
-            nodes = self.nodes
-            rng = np.random.default_rng()
-            self.nodes = Nodes(nodes.learner, nodes.holdings, rng, views=nodes.views)
+            self.nodes = self._make_nodes(self.nodes.holdings, self.nodes.views)
             self.service.use_core(self.nodes, self._membership)
             log.info("Learning starts afresh, in generation %d", config.generation)

@@ -83,7 +83,7 @@ class Samples:
     def refresh(self) -> None:
         """Hand the core the rows as they are now, if they have changed."""
         nodes = self._node.nodes
-        settled = [intake.settle(nodes.visits(i)) for i, intake in self._intakes.items()]
+        settled = [intake.settle(nodes.visits[i]) for i, intake in self._intakes.items()]
         if not (self._changed.is_set() or any(settled)):
             return
         self._changed.clear()
@@ -91,7 +91,7 @@ class Samples:
         lengths = np.diff(bounds)
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
-            offered = intake.offer(nodes.visits(which))
+            offered = intake.offer(nodes.visits[which])
             retired = min(intake.dropped, lengths[which])
             parts += [rows[done : bounds[which]], rows[bounds[which] + retired : bounds[which + 1]]]
             parts += offered
@@ -130,6 +130,6 @@ class Samples:
 
     def _push(self, rows: Rows, which: int) -> None:
         intake = self._intakes[which]
-        intake.settle(self._node.nodes.visits(which))
+        intake.settle(self._node.nodes.visits[which])
         intake.push(rows)
         self._changed.set()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from peer.models import Learner, Models
+from peer.models import Models, Predictor
 from peer.models.base import Answer, select
 from peer.rows import Rows, Task
 
@@ -22,7 +22,7 @@ MAX_TESTED_NODES = 8
 _DUTY = 0.02
 
 
-def at_most(count: int, rows: Rows, learner: Learner) -> tuple[Rows, float]:
+def at_most(count: int, rows: Rows, learner: Predictor) -> tuple[Rows, float]:
     """A fixed draw of the rows, and the factor from a loss on them to the loss on all."""
     if len(rows) <= count:
         return rows, 1.0
@@ -32,7 +32,7 @@ def at_most(count: int, rows: Rows, learner: Learner) -> tuple[Rows, float]:
 
 
 def mean_losses(
-    learner: Learner, queues: list[Models], rows: Rows, scale: float = 1.0
+    learner: Predictor, queues: list[Models], rows: Rows, scale: float = 1.0
 ) -> dict[str, float]:
     """The loss of the current models and of the votes, as "error" and "voted_error" or such."""
 
@@ -68,7 +68,7 @@ class HeldOut:
                 self._scored = state
             return self._losses
 
-    def _score(self, learner: Learner, queues: list[Models]) -> dict[str, float]:
+    def _score(self, learner: Predictor, queues: list[Models]) -> dict[str, float]:
         if not queues:
             return {}
         began = time.thread_time()
@@ -106,7 +106,7 @@ class Prequential:
             if self._count == BLOCK_ROWS:
                 self._publish(learner)
 
-    def _publish(self, learner: Learner) -> None:
+    def _publish(self, learner: Predictor) -> None:
         answers = self._answers
         answer = {name: np.concatenate([a[name] for a in answers]) for name in answers[0]}
         loss = learner.loss(answer, Rows.join(self._rows))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from peer.daemon.folder import Folder
+from peer.daemon.migration import from_version_1
 from peer.data import Config
 from peer.errors import InputError, RunError
 from sampler.directory import HERE, NODE_BITS
@@ -53,7 +54,10 @@ def restore(node: "Node", values: dict[str, Any]) -> None:
     """Put stored values into a node that has not started."""
     node.id = bytes.fromhex(values["id"]).hex()
     if values["generation"] == node.config.generation:
-        node.nodes.restore(values["models"])
+        models = values["models"]
+        if values["version"] == 1:
+            models = from_version_1(models, node.nodes.learner)
+        node.nodes.restore(models)
     node.samples.restore(values["samples"])  # Second, or it would take the above for a visit.
     if peers := values["peers"][:_KEPT_HOSTS]:
         ids = node.service.directory.ids(peers)

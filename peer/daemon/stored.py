@@ -14,7 +14,7 @@ import numpy as np
 from peer.data import Config
 from peer.rows import MAX_MAGNITUDE, Array, Rows, Sparse
 
-VERSION = 1
+VERSION = 2
 
 _MAGIC = b"gossiplearn state "
 _ARRAY = 1
@@ -28,18 +28,21 @@ def dumps(values: Mapping[str, Any]) -> bytes:
 
 
 def loads(data: bytes) -> dict[str, Any]:
-    """What `dumps` was given. Raises ValueError, with the rest of a sentence about the file."""
+    """What `dumps` was given, and its "version".
+
+    Raises ValueError, with the rest of a sentence about the file.
+    """
     line, _, rest = data.partition(b"\n")
     version = line.removeprefix(_MAGIC)
     if version == line or not version.isdigit() or len(version) > 9:
         raise ValueError("is damaged, or is no state file")
-    if int(version) != VERSION:
-        raise ValueError(f"has version {int(version)}, and this release reads version {VERSION}")
+    if not 1 <= int(version) <= VERSION:
+        raise ValueError(f"has version {int(version)}, and this release reads 1 to {VERSION}")
     digest, body = rest[:32], rest[32:]
     if hashlib.sha256(body).digest() != digest:
         raise ValueError("is damaged: its checksum is wrong")
     try:
-        return dict(msgpack.unpackb(body, ext_hook=_unpack_array))
+        return dict(msgpack.unpackb(body, ext_hook=_unpack_array), version=int(version))
     except (ValueError, TypeError, OverflowError):
         raise ValueError("is damaged: it cannot be unpacked") from None
 

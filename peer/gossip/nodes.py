@@ -1,52 +1,50 @@
-"""The gossip learning protocol: send on the timer; on receipt merge, update and queue."""
+"""Gossip learning: send the model on the timer; on receipt check, merge and queue."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from peer.gossip.census import CROWD, Census, Finding
+from peer import tuning
 from peer.gossip.queues import Queues
-from peer.models.base import Learner, Models, assign, select
-from peer.models.batch import Batch
-from peer.models.masks import Masks
+from peer.models.base import Models, Predictor, layout_of, lengths
 from peer.rows import Array, Holdings
-from sampler.messages import NOBODY, Field, Ids, Messages, every, some
+from sampler.messages import NOBODY, Field, Ids, Messages, some
+from sampler.sums import Cipher, NoCipher
 from sampler.views import Views
 
-# A node ignores a model that is far from its own. After this many in a row, each from another
-# sender than the last, it concludes that its own is the odd one, and adopts the last. So a
-# minority's model dies out, whether that minority is lying, new or back from a partition.
-DOUBTS = 3
-
 # `agreement` is a moving mean that looks at one receipt in so many, and gives it this weight.
-AGREEMENT_EVERY, AGREEMENT_RATE = 4, 0.2
+_AGREEMENT_EVERY, _AGREEMENT_RATE = 4, 0.2
 
 
-class Nodes:
-    """As many nodes as `holdings` has shares. Implements `sampler.messages.Core`.
+@dataclass(frozen=True)
+class Options:
+    """How nodes are run. The defaults are a simulation's: a daemon must give a real cipher."""
 
-    `rng` also yields the secret behind the masks, so outside a simulation nobody may know its seed.
-    Only nodes whose number `queue_stride` divides keep a queue.
-    """
+    min_batch: int = 8
+    cipher: Cipher = field(default_factory=NoCipher)
+    views: Views | None = None
+    """Those of earlier nodes, to go on with."""
+    queue_stride: int = 1
+    """Only nodes whose number it divides keep a queue."""
+
+
+class Nodes(ABC):
+    """All that nodes do alike, whichever way rows reach a model. A `sampler.messages.Core`."""
 
     def __init__(
-        self,
-        learner: Learner,
-        holdings: Holdings,
-        rng: np.random.Generator,
-        *,
-        queue: int = 10,
-        queue_stride: int = 1,
-        view_size: int = 20,
-        views: Views | None = None,
+        self, learner: Predictor, holdings: Holdings, rng: np.random.Generator, options: Options
     ) -> None:
         self.learner = learner
         self.holdings = holdings
         self.count = len(holdings)
-        self.views = views or Views(self.count, rng, view_size)
-        self.models = learner.blank(self.count)
+        self.views = options.views or Views(self.count, rng)
         self.started = np.zeros(self.count, bool)
+        """Which nodes have a model."""
+        self.visits = np.zeros(self.count, np.int64)
+        """For each node, a count that changes whenever its rows have been learnt from."""
         self.version = 0
         """Changes whenever a queue does."""
         self.rejected = 0
@@ -54,36 +52,39 @@ class Nodes:
         self.agreement = 0.0
         """The recent cosine between received and current models, or 0 if that is negative."""
         self._rng = rng
-        self._blank = learner.blank(1)
-        self._queues = Queues(learner, self.count, queue, queue_stride)
+        self._queues = Queues(learner.published_layout, self.count, options.queue_stride)
         self._doubts = np.zeros(self.count, np.uint8)
         self._doubted = np.full(self.count, NOBODY)
-        self._heard = np.full(self.count, not learner.needs_census)
-        self._use_secret(rng.bytes(32))
-        if not learner.needs_census:
-            for nodes in np.array_split(np.arange(self.count), -(-self.count // 4096)):
-                self._improve(nodes, learner.blank(len(nodes)), np.ones(len(nodes), bool))
+        self._receipts = 0
+
+    @property
+    @abstractmethod
+    def ages(self) -> Array:
+        """The number of updates behind each node's current model."""
+
+    @abstractmethod
+    def directions(self, nodes: Ids) -> Array:
+        """One vector for each node's model, whose cosine with another's says how alike they are."""
+
+    @property
+    def spoiled(self) -> int:
+        """How many sums were dropped."""
+        return 0
+
+    def uncovered_rows(self) -> int:
+        """How many rows wait, because no sum comes about that would hide them."""
+        return 0
 
     @cached_property
     def layouts(self) -> Mapping[str, Mapping[str, Field]]:
-        """The views' messages, models, requests for one, and the walks of the census."""
-        nobody = np.zeros(1, np.int64)
-        sent = self.learner.outgoing(self.learner.blank(1), nobody, nobody, self._masks)
-        model = {name: Field(array.dtype, array.shape[1:]) for name, array in sent.items()}
-        return {**self.views.layouts, "model": model, "ask": {}, "census": self._census.layout}
-
-    @property
-    def ages(self) -> Array:
-        """The number of updates behind each node's current model."""
-        return self.models["age"]
+        """The views' messages, models, and requests for one."""
+        sent = layout_of(self._outgoing(np.zeros(1, np.int64)))
+        model = {name: Field(*form) for name, form in sent.items()}
+        return {**self.views.layouts, "model": model, "ask": {}}
 
     def ready(self, node: int) -> bool:
         """Whether the node has a model to predict with."""
-        return self.visits(node) > 0
-
-    def visits(self, node: int) -> int:
-        """A count that changes whenever a model has met the node's rows. Ages stop at a cap."""
-        return self._queues.pushed_by(node)
+        return self._queues.pushed_by(node) > 0
 
     def queue_of(self, node: int) -> Models:
         """A copy of a node's published models, oldest first."""
@@ -92,31 +93,28 @@ class Nodes:
     def tick(self, nodes: Ids) -> list[Messages]:
         """Each node opens a view exchange, and sends its partner its current model.
 
-        A node that has yet to take in another's model, or doubts its own, asks for one instead.
+        A node that has no model, or doubts its own, asks for one instead.
         """
-        walks = [] if every(self._heard[nodes]) else self._work_alone(nodes[~self._heard[nodes]])
         exchanges = self.views.tick(nodes)
         if not exchanges:
-            return walks
+            return []
         senders, partners = exchanges[0].senders, exchanges[0].receivers
-        sure = self._heard[senders] & (self._doubts[senders] == 0)
-        if every(sure):
-            return exchanges + self._send(senders, partners) + walks
-        asks = Messages("ask", senders[~sure], partners[~sure], {})
-        return [*exchanges, *self._send(senders[sure], partners[sure]), asks, *walks]
+        sure = self.started[senders] & (self._doubts[senders] == 0)
+        if not some(asking := ~sure | self._is_behind(senders)):
+            return exchanges + self._send(senders, partners)
+        asks = Messages("ask", senders[asking], partners[asking], {})
+        return [*exchanges, *self._send(senders[sure], partners[sure]), asks]
 
     def deliver(self, messages: Messages) -> list[Messages]:
         """Hand messages to their receivers, and return those that follow at once."""
         match messages.kind:
             case "model":
-                for wave in messages.waves():
-                    self._heard[self._receive(wave)] = True
+                with np.errstate(over="ignore", invalid="ignore"):  # They may hold anything.
+                    for wave in messages.waves():
+                        self._receive(wave)
                 return []
             case "ask":
                 return self._send(messages.receivers, messages.senders)
-            case "census":
-                walks = messages[~self.started[messages.receivers]]  # Others are needed no more.
-                return self._settle(*self._census.deliver(walks, self.holdings))
             case _:
                 return self.views.deliver(messages)
 
@@ -127,110 +125,54 @@ class Nodes:
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Go on from a snapshot of the same learner and number of nodes, or raise ValueError."""
         state = self._state()
-        if _layout(snapshot) != _layout(state):
+        if _forms(snapshot) != _forms(state):
             raise ValueError("the stored models are of another learner, shape or number of nodes")
         for name, array in state.items():
             array[...] = snapshot[name]
-        self._use_secret(state["secret"].tobytes())
         self.version += 1
 
-    def _state(self) -> dict[str, Array]:
-        return {
-            "secret": self._secret,
-            "started": self.started,
-            "heard": self._heard,
-            "pushed": self._queues.pushed,
-            **{f"model.{name}": array for name, array in self.models.items()},
-            **{f"queue.{name}": array for name, array in self._queues.rings.items()},
-        }
+    @abstractmethod
+    def _outgoing(self, nodes: Ids) -> Models:
+        """A copy of these nodes' models, as they travel."""
 
-    def _use_secret(self, secret: bytes) -> None:
-        self._secret = np.frombuffer(secret, np.uint8).copy()
-        numbers = sum(array.size for array in self._blank.values())
-        self._masks = Masks(secret, numbers, self._rng, self.views.entries)
-        columns = self.learner.columns(self.holdings.rows[:0]).shape[1] * self.learner.needs_census
-        self._census = Census(self.learner, self.views, secret, self._rng, columns)
+    @abstractmethod
+    def _receive(self, wave: Messages) -> None:
+        """Take in one model for each of some distinct nodes."""
+
+    def _is_behind(self, nodes: Ids) -> Array:
+        """Which nodes should ask for a model as well as send theirs."""
+        return np.zeros(len(nodes), bool)
+
+    def _state(self) -> dict[str, Array]:
+        rings = {f"queue.{name}": array for name, array in self._queues.rings.items()}
+        return {"started": self.started, "pushed": self._queues.pushed, **rings}
 
     def _send(self, nodes: Ids, targets: Ids) -> list[Messages]:
         started = self.started[nodes]
         nodes, targets = nodes[started], targets[started]
-        if not len(nodes):
-            return []
-        sent = self.learner.outgoing(select(self.models, nodes), nodes, targets, self._masks)
-        return [Messages("model", nodes, targets, sent)]
+        return [Messages("model", nodes, targets, self._outgoing(nodes))] if len(nodes) else []
 
-    @np.errstate(over="ignore", invalid="ignore")  # What is received may hold anything.
-    def _receive(self, wave: Messages) -> Ids:
-        """One model for each of some distinct nodes. Returns the nodes that took theirs."""
-        learner, nodes, senders = self.learner, wave.receivers, wave.senders
-        received = learner.incoming(dict(wave.body))
-        sound = learner.sound(received)
-        if not every(sound):
-            self.rejected += int((~sound).sum())
-            nodes, senders, received = nodes[sound], senders[sound], select(received, sound)
-        # A daemon's one model is worked on where it is.
-        own = self.models if self.count == len(nodes) == 1 else select(self.models, nodes)
-        started = self.started[nodes]
-        near = started & learner.near(own, received)
-        afresh = ~near
-        if some(afresh):
-            taken = self._doubt(nodes, senders, far=started & afresh)
-            self.rejected += int((~taken).sum())
-            nodes, afresh = nodes[taken], afresh[taken]
-            own, received = select(own, taken), select(received, taken)
-        else:
-            self._doubts[nodes] = 0
-        if not len(nodes):
-            return nodes
+    def _convinced(self, nodes: Ids, senders: Ids, far: Array) -> Array:
+        """Count the models that are far from their receiver's. Returns those to adopt even so.
 
-        if self.version % AGREEMENT_EVERY == 0:
-            self._note_agreement(own, received)
-        if some(afresh):
-            assign(own, afresh, self._blank | select(received, afresh))
-        learner.absorb(own, received)
-        self._improve(nodes, own, afresh)
-        return nodes
-
-    def _doubt(self, nodes: Ids, senders: Ids, far: Array) -> Array:
-        """Count the far models, and say which models are to be taken."""
+        After several in a row, each from another sender than the last, a node concludes that its
+        own is the odd one. So a minority's model dies out, whether it is a lie or a mistake.
+        """
         one_peer = self.views.entries[nodes, 1] == NOBODY
         news = (self._doubts[nodes] == 0) | (senders != self._doubted[nodes]) | one_peer
-        doubts = (self._doubts[nodes] + news) * far % DOUBTS
+        doubts = (self._doubts[nodes] + news) * far % tuning.DOUBTS
         self._doubts[nodes], self._doubted[nodes] = doubts, senders
-        return doubts == 0
+        self.rejected += int(np.count_nonzero(doubts))
+        return far & (doubts == 0)
 
-    def _improve(self, nodes: Ids, models: Models, afresh: Array) -> None:
-        self._update(nodes, models)
-        self._queues.push(nodes, models, afresh)
-        self.version += 1
-
-    def _update(self, nodes: Ids, models: Models) -> None:
-        self.learner.update(models, Batch.draw(self.holdings, nodes, self._rng), self._masks)
-        if models is not self.models:
-            assign(self.models, nodes, models)
-        self.started[nodes] = True
-
-    def _note_agreement(self, own: Models, received: Models) -> None:
-        first = slice(1)  # One model a batch is enough for a moving mean.
-        cosine = float(self.learner.similarity(select(own, first), select(received, first))[0])
-        self.agreement += AGREEMENT_RATE * ((cosine if cosine > 0 else 0) - self.agreement)
-
-    def _work_alone(self, nodes: Ids) -> list[Messages]:
-        """Before a first model arrives: take a census and, given a crowd of rows, learn them."""
-        walks = self._settle(*self._census.tick(nodes[~self.started[nodes]], self.holdings))
-        learning = nodes[self.started[nodes] & (self.holdings.sizes(nodes) >= CROWD)]
-        for own in self._send(learning, learning):
-            self._receive(own)
-        return walks
-
-    def _settle(self, walks: list[Messages], findings: list[Finding]) -> list[Messages]:
-        if findings:
-            distinct = {finding.node: finding for finding in findings}.values()
-            nodes, mean, spread, _ = map(np.array, zip(*distinct, strict=True))
-            models = self.learner.start(mean, spread)
-            self._update(nodes, models)  # It is not queued, as it has nothing to serve yet.
-        return [Messages.join(walks)] if walks else []
+    def _note_agreement(self, own: Array, received: Array) -> None:
+        """Given directions, of which one pair a batch is enough."""
+        self._receipts += 1
+        if len(own) and self._receipts % _AGREEMENT_EVERY == 1:
+            norms = max(float(lengths(own[:1])[0] * lengths(received[:1])[0]), 1e-30)
+            cosine = float(own[0] @ received[0]) / norms
+            self.agreement += _AGREEMENT_RATE * ((cosine if cosine > 0 else 0) - self.agreement)
 
 
-def _layout(arrays: Mapping[str, Array]) -> dict[str, Field]:
+def _forms(arrays: Mapping[str, Array]) -> dict[str, Field]:
     return {name: Field(array.dtype, array.shape) for name, array in arrays.items()}

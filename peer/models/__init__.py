@@ -3,11 +3,12 @@
 from importlib import import_module
 
 from peer.errors import InputError
-from peer.models.base import Answer, Learner, Models
+from peer.models.base import Answer, Models, Predictor
 from peer.models.batch import Batch
+from peer.models.gradient import GradientLearner
 from peer.models.kmeans import KMeans
-from peer.models.losses import Logistic, Regression, Svm
-from peer.models.masks import Masks
+from peer.models.linear import Logistic, Regression, Svm
+from peer.models.online import Learner
 from peer.models.pegasos import Pegasos
 from peer.rows import Shape
 
@@ -15,14 +16,15 @@ __all__ = [
     "LEARNERS",
     "Answer",
     "Batch",
+    "GradientLearner",
     "Learner",
-    "Masks",
     "Models",
+    "Predictor",
     "learner_class",
     "make_learner",
 ]
 
-LEARNERS: dict[str, type[Learner]] = {
+LEARNERS: dict[str, type[Predictor]] = {
     "svm": Svm,
     "pegasos": Pegasos,
     "logistic": Logistic,
@@ -31,7 +33,7 @@ LEARNERS: dict[str, type[Learner]] = {
 }
 
 
-def learner_class(name: str) -> type[Learner]:
+def learner_class(name: str) -> type[Predictor]:
     """The learner with one of the built-in names, or at "package.module:Class"."""
     if name in LEARNERS:
         return LEARNERS[name]
@@ -46,14 +48,14 @@ def learner_class(name: str) -> type[Learner]:
         raise InputError(
             f"cannot load the learner {name!r}: {error}. Is its module on PYTHONPATH?"
         ) from error
-    if not (isinstance(found, type) and issubclass(found, Learner)):
-        raise InputError(f"{name!r} is not a subclass of peer.Learner")
+    if not (isinstance(found, type) and issubclass(found, GradientLearner | Learner)):
+        raise InputError(f"{name!r} is not a subclass of peer.GradientLearner or peer.Learner")
     if missing := ", ".join(sorted(found.__abstractmethods__)):
         raise InputError(f"the learner {name!r} lacks the methods {missing}")
     return found
 
 
-def make_learner(name: str, shape: Shape, merge: str | None = None) -> Learner:
+def make_learner(name: str, shape: Shape, merge: str | None = None) -> Predictor:
     """A learner by name. `merge` is "none", "average", or None for the learner's own choice."""
     if merge not in (None, "none", "average"):
         raise InputError(f"merge is {merge!r}: use none or average")

@@ -1,4 +1,4 @@
-"""The protocol that every learner implements, and what all of them share."""
+"""What every learner offers to those who serve, save and measure its models."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -6,12 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from peer.models.batch import Batch
-from peer.models.masks import Masks
 from peer.rows import Array, Rows, Shape, Task
-
-MAX_AGE = 1e6
-"""Ages of the default learners stop here, which a float32 can still count to."""
 
 Models = dict[str, Array]
 """A stack of models: the first axis of every array picks the model."""
@@ -19,8 +14,9 @@ Models = dict[str, Array]
 Answer = dict[str, Array]
 """Predictions: the first axis of every array picks the row."""
 
+Layout = dict[str, tuple[np.dtype[Any], tuple[int, ...]]]
+"""The type and shape of each array of one model."""
 
-_NEW_AXES = [(..., *[None] * (axes - 1)) for axes in range(8)]
 _SIGNS = np.array([-1, 1], np.float32)
 
 
@@ -38,6 +34,11 @@ def assign(models: Models, which: slice | Array, values: Models) -> None:
         models[name][which] = array
 
 
+def layout_of(models: Models) -> Layout:
+    """What each model of a stack consists of."""
+    return {name: (array.dtype, array.shape[1:]) for name, array in models.items()}
+
+
 def flat(array: Array) -> Array:
     """One line a model."""
     return array.reshape(len(array), -1 if len(array) else 0)
@@ -51,7 +52,7 @@ def lengths(array: Array) -> Array:
 
 def per_model(values: Array, like: Array) -> Array:
     """One value a model, in the type and with the axes to multiply `like` by."""
-    return values.astype(like.dtype, copy=False)[_NEW_AXES[like.ndim]]
+    return values.astype(like.dtype, copy=False).reshape(-1, *[1] * (like.ndim - 1))
 
 
 def move(array: Array, target: Array, share: Array) -> None:
@@ -61,103 +62,31 @@ def move(array: Array, target: Array, share: Array) -> None:
     array += step
 
 
-def share_of(age: Array, other_age: Array) -> Array:
-    """The weight of a model in an average with another: its share of their ages.
-
-    Between models of about one age, the one that is a few updates ahead gets a bonus. That speeds
-    a network up by a fifth; a larger bonus would leave too little averaging.
-    """
-    even = (age + 1) / (age + other_age + 2)
-    return even + even * (1 - even) * np.minimum(np.maximum((age - other_age) / 5, -1), 1)
-
-
-class Learner(ABC):
-    """How models start, learn, merge and predict, for many nodes at once.
-
-    A subclass needs `blank`, `update` and `scores`. Every method is handed a stack of models.
-    """
+class Predictor(ABC):
+    """How a queue of published models answers. `GradientLearner` and `Learner` add the learning."""
 
     task: ClassVar[Task] = Task.CLASSIFY
     merges_by_default: ClassVar[bool] = True
     """Whether a received model is merged into the current one, or replaces it."""
-    needs_census: ClassVar[bool] = False
-    """Whether models wait for `start`, or begin as `blank`."""
-    local: ClassVar[tuple[str, ...]] = ()
-    """Fields that stay with the node: they are neither sent nor merged."""
 
     def __init__(self, shape: Shape, merge: str | None = None) -> None:
         self.shape = shape
         self.merges = self.merges_by_default if merge is None else merge == "average"
-
-    # Learning
-
-    @abstractmethod
-    def blank(self, count: int) -> Models:
-        """Models that know nothing. One field is "age", a float that counts updates."""
-
-    def columns(self, rows: Rows) -> Array:
-        """The numbers whose mean and spread the census is to find."""
-        return rows.dense
-
-    def start(self, mean: Array, spread: Array) -> Models:
-        """First models, from the mean and standard deviation of the columns in a census each.
-
-        A column in which the census met too few values has the mean NaN.
-        """
-        return self.blank(len(mean))
+        is_pair = self.task is Task.CLASSIFY and shape.outputs == 2
+        self.outputs = 1 if is_pair else shape.outputs
+        """How many scores a model gives: two classes need only one."""
 
     @abstractmethod
-    def update(self, models: Models, batch: Batch, masks: Masks) -> None:
-        """Improve each model, in place, with the rows of its node."""
+    def untrained(self) -> Models:
+        """A stack of one published model that knows nothing."""
 
-    def absorb(self, own: Models, received: Models) -> None:
-        """Take received models into `own`, in place: by merging, or else by replacing."""
-        if self.merges:
-            self.merge(own, received)
-        else:
-            assign(own, slice(None), received)
-
-    def merge(self, own: Models, received: Models) -> None:
-        """Average every field of `received` into `own`, in place."""
-        share = share_of(received["age"], own["age"])
-        for name, array in received.items():
-            move(own[name], array, share)
-
-    # Travelling
-
-    def outgoing(self, models: Models, senders: Array, receivers: Array, masks: Masks) -> Models:
-        """What is sent. `models` is a copy, and may be changed."""
-        return {name: array for name, array in models.items() if name not in self.local}
-
-    def incoming(self, sent: Models) -> Models:
-        """Undo any packing by `outgoing`."""
-        return sent
-
-    def sound(self, received: Models) -> Array:
-        """Which models could have been learnt at all. The others are dropped."""
-        sound = received["age"] >= 0
-        for array in received.values():
-            sound &= np.isfinite(flat(array)).all(axis=1)
-        return sound
-
-    def near(self, own: Models, received: Models) -> Array:
-        """Which models are as close to the node's own as honest ones are."""
-        return np.ones(len(own["age"]), bool)
-
-    # Predicting
-
-    def publish(self, models: Models) -> Models:
-        """The part that prediction needs, which is queued, served and saved."""
-        return {name: array for name, array in models.items() if name != "age"}
+    def check(self) -> None:  # noqa: B027
+        """Raise InputError if a model of this shape cannot be learnt by gossip."""
 
     @cached_property
-    def published_layout(self) -> dict[str, tuple[np.dtype[Any], tuple[int, ...]]]:
-        """The type and shape of each field of one published model."""
-        return {name: (a.dtype, a.shape[1:]) for name, a in self.publish(self.blank(1)).items()}
-
-    def direction(self, models: Models) -> Array:
-        """One vector a model, whose cosine with another's says how alike they are."""
-        return flat(models["weights"])
+    def published_layout(self) -> Layout:
+        """The arrays that are queued, served and saved."""
+        return layout_of(self.untrained())
 
     @abstractmethod
     def scores(self, published: Models, rows: Rows) -> Array:
@@ -201,20 +130,7 @@ class Learner(ABC):
             case Task.CLUSTER:
                 return float(np.sum(np.square(answer["distance"])))
 
-    @property
-    def outputs(self) -> int:
-        """How many scores a linear model gives: two classes need only one."""
-        return 1 if self.shape.outputs == 2 else self.shape.outputs
-
     def signs(self, y: Array) -> Array:
         """+1 for the output of each row's class and −1 for the others: (rows, outputs)."""
-        return _SIGNS.take(y[:, None] == self._scored_classes)
-
-    @cached_property
-    def _scored_classes(self) -> Array:
-        return np.arange(self.shape.outputs - self.outputs, self.shape.outputs, dtype=np.float64)
-
-    def similarity(self, one: Models, other: Models) -> Array:
-        """The cosine between each pair of models, and 0 where one has learnt nothing."""
-        a, b = self.direction(one), self.direction(other)
-        return np.vecdot(a, b) / np.maximum(lengths(a) * lengths(b), 1e-30)
+        classes = self.shape.outputs
+        return _SIGNS.take(y[:, None] == np.arange(classes - self.outputs, classes))

@@ -1,14 +1,12 @@
 """The rows that a batch of nodes trains on, and the linear algebra between them and the models."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from peer.rows import Array, Holdings, Rows, bounds_of, spans
-
-# A node with more rows trains each passing model on a random draw of this many, so that the cost
-# of a message is bounded. Fewer makes the steps of such nodes noisier.
-MAX_BATCH_ROWS = 400
+from peer.tuning import BATCH_ROWS
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +25,9 @@ class Batch:
         starts, held = holdings.bounds[nodes], holdings.sizes(nodes)
         if not np.count_nonzero(held != 1):
             return Batch(holdings.rows[starts], held, held, one_each=True)
-        counts = np.minimum(held, MAX_BATCH_ROWS)
+        counts = np.minimum(held, BATCH_ROWS)
         large = counts < held
-        shares = rng.random((np.count_nonzero(large), MAX_BATCH_ROWS))
+        shares = rng.random((np.count_nonzero(large), BATCH_ROWS))
         drawn = (starts[large, None] + (shares * held[large, None]).astype(np.intp)).ravel()
         if len(shares) == len(nodes):
             return Batch(holdings.rows[drawn], counts, held, one_each=False)
@@ -63,6 +61,9 @@ class Batch:
         width = dense.shape[1]
         if len(weights) == 1:
             scores = dense @ weights[0, :, :width].T
+        elif self._are_few:
+            pairs = zip(self._split(dense), weights[:, :, :width], strict=True)
+            scores = np.concatenate([x @ matrix.T for x, matrix in pairs])
         else:
             scores = np.einsum("rod,rd->ro", self.repeat(weights[:, :, :width]), dense)
         sparse = self.rows.sparse
@@ -76,8 +77,9 @@ class Batch:
     def add_mean(self, weights: Array, factors: Array, dense: Array) -> None:
         """Add to each model's weights the mean over its rows of factors ⊗ (dense, sparse)."""
         width = dense.shape[1]
-        if len(weights) == 1:
-            weights[0, :, :width] += factors.T @ dense / max(len(dense), 1)
+        if self._are_few:
+            for matrix, f, x in zip(weights, self._split(factors), self._split(dense), strict=True):
+                matrix[:, :width] += f.T @ x / max(len(x), 1)
         else:
             weights[:, :, :width] += self.mean(factors[:, :, None] * dense[:, None, :])
         sparse = self.rows.sparse
@@ -90,6 +92,14 @@ class Batch:
             # Flat and of one type: only then does add.at take its fast path.
             flat = weights.reshape(-1, copy=False)
             np.add.at(flat, places.ravel(), terms.astype(flat.dtype).ravel())
+
+    @property
+    def _are_few(self) -> bool:
+        """Whether a matrix product for each model beats a copy of its weights for each row."""
+        return len(self.counts) == 1 or len(self.rows) > 16 * len(self.counts)
+
+    def _split(self, per_row: Array) -> list[Array]:
+        return [per_row[start:stop] for start, stop in pairwise(bounds_of(self.counts).tolist())]
 
     def _model_of_entry(self) -> Array:
         return np.repeat(self.repeat(np.arange(len(self.counts))), self.rows.sparse.lengths)

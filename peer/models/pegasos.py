@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from peer.models.base import Learner, Models, lengths, per_model
+from peer.models.base import Models, lengths, per_model
 from peer.models.batch import Batch, linear_scores
-from peer.models.masks import Masks
+from peer.models.online import Learner
 from peer.rows import Array, Rows
 
 LAMBDA = 1e-4
@@ -24,7 +24,7 @@ class Pegasos(Learner):
         weights = np.zeros((count, self.outputs, width), np.float32)
         return {"age": np.zeros(count), "weights": weights}
 
-    def update(self, models: Models, batch: Batch, masks: Masks) -> None:
+    def update(self, models: Models, batch: Batch, rng: np.random.Generator) -> None:
         """t ← t + 1; η = 1/(λt); w ← (1 − ηλ)w, plus ηyx if y⟨w, x⟩ < 1 held before."""
         weights, x, y = models["weights"], _filled(batch.rows), self.signs(batch.rows.y)
         stepping = batch.counts > 0

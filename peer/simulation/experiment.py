@@ -11,8 +11,7 @@ import numpy as np
 from peer.data import Dataset, deal
 from peer.data.privacy import privatise
 from peer.errors import InputError
-from peer.gossip import Nodes
-from peer.models.base import select
+from peer.gossip import Options, make_nodes
 from peer.rows import Holdings, Task
 from peer.simulation import measures
 from peer.simulation.memory import check_memory
@@ -88,7 +87,8 @@ class Experiment:
             holdings = Holdings(rows, holdings.bounds)
 
         stride = -(-len(holdings) // OBSERVED)
-        self.nodes = Nodes(learner, holdings, for_nodes, queue_stride=stride)
+        options = Options(dataset.config.min_batch, queue_stride=stride)
+        self.nodes = make_nodes(learner, holdings, for_nodes, options)
         self.network = Network(self.nodes, scenario, for_network)
         self.observed = np.arange(0, len(holdings), stride)
         self._test = dataset.test
@@ -101,7 +101,7 @@ class Experiment:
             "cycle": network.cycle,
             loss: single,
             f"voted_{loss}": voted,
-            "similarity": measures.similarity(nodes.learner, select(nodes.models, self.observed)),
+            "similarity": measures.similarity(nodes.directions(self.observed)),
             "messages": network.messages,
             "bytes": network.bytes,
             "connectivity": measures.connectivity(nodes.views.entries, network.online),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from peer.gossip import Nodes
-from peer.models import Batch, Learner, Masks, Models
+from peer.models import Batch
 from peer.models.base import lengths, select
 from peer.models.pegasos import Pegasos
 from peer.rows import Array, Holdings, Rows, Shape
@@ -17,7 +17,7 @@ def losses(nodes: Nodes, observed: Array, test: Rows) -> tuple[float, float]:
     A node that has no model yet answers as a blank one does.
     """
     learner = nodes.learner
-    blank = learner.publish(learner.blank(1))
+    blank = learner.untrained()
     found = []
     for node in observed.tolist():
         scores = learner.scores(nodes.queue_of(node) if nodes.ready(node) else blank, test)
@@ -26,9 +26,9 @@ def losses(nodes: Nodes, observed: Array, test: Rows) -> tuple[float, float]:
     return single, voted
 
 
-def similarity(learner: Learner, models: Models) -> float:
+def similarity(directions: Array) -> float:
     """The mean cosine over all pairs of models."""
-    directions = learner.direction(models).astype(np.float64)
+    directions = directions.astype(np.float64)
     units = directions / np.maximum(lengths(directions), 1e-300)[:, None]
     pairs = len(units) * (len(units) - 1)
     products = np.square(units.sum(axis=0)).sum() - np.square(units).sum()
@@ -60,7 +60,6 @@ class CentralPegasos:
         self._learner = Pegasos(shape)
         self._models = self._learner.blank(CENTRAL_RUNS)
         self._pool = Holdings.evenly(rows, len(rows))
-        self._masks = Masks(b"", 1, rng)
         self._rng = rng
 
     def error_after(self, steps: int, test: Rows) -> float:
@@ -68,6 +67,6 @@ class CentralPegasos:
         learner = self._learner
         for _ in range(steps - int(self._models["age"][0])):
             picks = self._rng.integers(len(self._pool), size=CENTRAL_RUNS)
-            learner.update(self._models, Batch.draw(self._pool, picks, self._rng), self._masks)
+            learner.update(self._models, Batch.draw(self._pool, picks, self._rng), self._rng)
         runs = (select(self._models, slice(run, run + 1)) for run in range(CENTRAL_RUNS))
         return float(np.mean([learner.loss(learner.answer(run, test), test) for run in runs]))

@@ -4,18 +4,18 @@ import os
 from pathlib import Path
 
 from peer.errors import InputError
-from peer.models import Learner
+from peer.models import Predictor
 from peer.simulation.scenario import Scenario
 
-# A view, the partners drawn ahead and lost, the census's counters and the network's own.
-NODE_BYTES = 460
+# A view, the partners drawn ahead and lost, the roles in sums and the network's own counters.
+NODE_BYTES = 620
 VIEW_MESSAGE_BYTES = 200
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def needed_bytes(learner: Learner, nodes: int, scenario: Scenario) -> int:
+def needed_bytes(learner: Predictor, nodes: int, scenario: Scenario) -> int:
     """An estimate for the nodes and the messages in flight, without the rows."""
-    model = sum(array.nbytes for array in learner.blank(1).values())
+    model = 4 * sum(array.nbytes for array in learner.untrained().values())
     in_flight = (1 - scenario.drop) * sum(scenario.delay) / 2
     return int(nodes * (model + NODE_BYTES + in_flight * (model + 2 * VIEW_MESSAGE_BYTES)))
 
@@ -27,7 +27,7 @@ def machine_bytes() -> int:
     return min([physical, *map(int, filter(str.isdigit, limits))])
 
 
-def check_memory(learner: Learner, nodes: int, scenario: Scenario) -> None:
+def check_memory(learner: Predictor, nodes: int, scenario: Scenario) -> None:
     """Raise InputError, with the estimate, if the run needs nearly all the memory or more."""
     needed, there = needed_bytes(learner, nodes, scenario), machine_bytes()
     if needed > 0.8 * there:

@@ -13,6 +13,7 @@ from peer.stream.method import Method, Outcome, Start, arrays_of, origin_of
 from peer.stream.sample import Sample
 from peer.stream.snapshot import Snapshot
 from peer.stream.windows import Windows
+from peer.tuning import CUTOFF
 
 LOSSES = {"svm": kernels.HINGE, "logistic": kernels.LOGISTIC, "regression": kernels.SQUARED}
 
@@ -159,4 +160,5 @@ class Linear(Method):
             "mean": mean,
             "scale": np.divide(1, inverse, out=np.zeros_like(inverse), where=inverse > 0),
             "weights": weights[None].astype(np.float32),
+            **({"cutoff": np.array([CUTOFF])} if state.loss == kernels.SQUARED else {}),
         }

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from peer.models.scaling import CLIP
 from peer.rows import Array
 from peer.stream.jit import inline, kernel
+from peer.tuning import CUTOFF
 
 HINGE, LOGISTIC, SQUARED = range(3)
 
@@ -94,7 +94,7 @@ def _score(s: State, x: Array, indices: Array, values: Array) -> None:
     """Fill in `z` and the first two rows of `scores`."""
     for j in range(len(x)):
         z = (x[j] - s.scaling[MEAN, j]) * s.scaling[INVERSE, j]
-        s.z[j] = min(max(z, -CLIP), CLIP) if z == z else 0.0
+        s.z[j] = min(max(z, -CUTOFF), CUTOFF) if z == z else 0.0
     for o in range(len(s.weights)):
         score = lag = 0.0
         for j in range(len(s.z)):

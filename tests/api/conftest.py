@@ -7,17 +7,20 @@ import pytest
 from peer.daemon.node import Node
 from peer.daemon.settings import Settings
 from peer.data import new_key, write_keys
+from peer.tuning import PATIENCE
 from tests.api.rig import NUMBERS, Client, labelled, lines
 
 
 @pytest.fixture
 async def start(tmp_path):
-    """Starts a node. It gets one tick, and no more for a day unless it is given a period."""
+    """Starts a node, which after its first ticks has none for a day, unless given a period."""
     write_keys(tmp_path / "cluster.key", [new_key()])
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(aiohttp.ClientSession())
 
-        async def start(rows=None, config=NUMBERS, learner="svm", test=None, **options):
+        async def start(
+            rows=None, config=NUMBERS, learner="svm", test=None, ticks=PATIENCE + 1, **options
+        ):
             path = tmp_path / "cluster.toml"
             path.write_text(f'name = "test"\nlearner = "{learner}"\n{config}')
             for name, given in {
@@ -29,7 +32,8 @@ async def start(tmp_path):
                     options[name].write_bytes(lines(given))
             options = {"listen": "127.0.0.1:0", "api": "127.0.0.1:0", "period": 86_400} | options
             node = await stack.enter_async_context(Node(Settings(path, **options)))
-            node.nodes.tick(np.arange(node.nodes.count))
+            for _ in range(ticks):
+                node.nodes.tick(np.arange(node.nodes.count))
             return Client(node, session)
 
         yield start

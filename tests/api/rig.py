@@ -9,7 +9,6 @@ import orjson
 from prometheus_client.parser import text_string_to_metric_families
 
 from peer.daemon.node import Node
-from sampler.messages import Messages
 
 NUMBERS = 'classes = ["low", "high"]\n[columns]\na = "number"\nb = "number"\n'
 TEXT = 'classes = [0, 1]\n[columns]\ntext = "text"\n'
@@ -61,11 +60,9 @@ class Client:
         }
 
     def visit(self, which: int = 0) -> None:
-        """Have a node meet its own model, as it would a peer's."""
+        """Have a node that is alone learn from its rows."""
         self.node.samples.refresh()
-        one = np.array([which])
-        for batch in self.node.nodes.deliver(Messages("ask", one, one, {})):
-            self.node.nodes.deliver(batch)
+        self.node.nodes.tick(np.array([which]))
         self.node.samples.refresh()
 
     def held(self, which: int = 0) -> list[float]:

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from peer.daemon.intake import Intake
-from peer.models.batch import MAX_BATCH_ROWS
 from peer.rows import Rows
 from peer.stream.windows import Window
+from peer.tuning import BATCH_ROWS
 
 steps = st.lists(st.sampled_from(["offer", "visit"]) | st.integers(1, 900), max_size=20)
 
@@ -27,7 +27,7 @@ def test_no_row_is_dropped_before_a_model_has_met_it(length, slide, steps):
         intake.settle(visits)
         if step == "offer":
             on_offer = numbers(intake.offer(visits))
-            assert len(on_offer) <= MAX_BATCH_ROWS
+            assert len(on_offer) <= BATCH_ROWS
         else:
             intake.push(Rows.of(np.arange(count, count + step)[:, None]))
             count += step

@@ -42,13 +42,13 @@ async def test_an_empty_body_or_lost_line_ends_are_explained(client):
 
 
 async def test_starting_rows_stay_until_the_window_is_full_and_then_retire_one_by_one(start):
-    client = await start(numbered(0, 10), window=3)
-    await client.ask("/samples", lines(numbered(10, 13)))
-    assert client.held() == list(range(13))
-    for n in range(13, 30):
+    client = await start(numbered(0, 10), window=8)
+    await client.ask("/samples", lines(numbered(10, 18)))
+    assert client.held() == list(range(18))
+    for n in range(18, 35):
         client.visit()
         await client.ask("/samples", lines(numbered(n, n + 1)))
-        assert client.held() == [*range(n - 12, 10), n - 2, n - 1, n]
+        assert client.held() == [*range(n - 17, 10), *range(n - 7, n + 1)]
 
 
 async def test_samples_go_to_the_hosted_node_that_is_named(start):
@@ -95,7 +95,7 @@ async def test_what_was_acknowledged_is_on_disk(start, tmp_path):
     await first.ask("/samples", lines(numbered(17, 30)))
     (tmp_path / "second").mkdir(0o700)
     (tmp_path / "second" / "state").write_bytes((tmp_path / "first" / "state").read_bytes())
-    second = await start(numbered(0, 10), window=5, state=tmp_path / "second")
+    second = await start(numbered(0, 10), window=5, state=tmp_path / "second", ticks=0)
     assert second.held() == first.held() == [*range(7, 10), *range(17, 30)]
 
 

@@ -112,7 +112,7 @@ def test_the_gaps_of_a_pandas_frame_are_gaps():
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        (["version"], 2, "version is 2"),
+        (["version"], 3, "version is 3"),
         (["format"], "other", "not a saved model"),
         (["config"], [], 'needs "config"'),
         (["config", "learner"], "antigravity:Fly", "if you trust it"),

@@ -5,23 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from peer.models import bfloat
 from peer.simulation.network import Network
 from sampler.messages import Messages
-from tests.networks import blobs, loss, network_of, run
+from tests.networks import blobs, loss, network_of, run, times
 
 TRAIN, TEST = blobs(500), blobs(3000, seed=1)
 LIARS = np.arange(0, 500, 100)
-
-
-def times(field, factor):
-    def lie(body):
-        packed = body[field].dtype == np.uint16
-        values = bfloat.widen(body[field]) if packed else body[field]
-        values = ((values + (values == 0)) * factor).astype(values.dtype)
-        return {field: bfloat.narrow(values) if packed else values}
-
-    return lie
 
 
 def stuffed(body):
@@ -33,13 +22,18 @@ LIES = {
     "NaN": ("model", times("weights", np.nan)),
     "huge weights": ("model", times("weights", -1e9)),
     "large weights": ("model", times("weights", -100)),
-    "large velocity": ("model", times("velocity", -1000)),
+    "large lead": ("model", times("lead", -1000)),
     "absurd age": ("model", times("age", 1e12)),
     "great age": ("model", times("age", 1e3)),
     "absurd mean": ("model", times("mean", 1e9)),
-    "absurd scale": ("model", lambda body: {"log_scale": body["log_scale"] + 30}),
-    "no scale": ("model", lambda body: {"log_scale": body["log_scale"] - np.inf}),
-    "absurd rows": ("model", times("rows", 1e9)),
+    "absurd scale": ("model", times("scale", 1e13)),
+    "tiny scale": ("model", times("scale", 1e-13)),
+    "no scale": ("model", times("scale", 0)),
+    "absurd rows": ("model", times("minima", 1e-9)),
+    "a spoiled share": ("gradient-share", times("vector", -77_777)),
+    "a spoiled survey": ("survey-share", times("vector", -77_777)),
+    "a huge gradient": ("gradient", times("gradient", -1e6)),
+    "a wild survey": ("survey", times("mean", 1e9)),
     "stuffed views": ("view", stuffed),
 }
 
@@ -48,7 +42,7 @@ def lying(kind, lie):
     class Lying(Network):
         def _deliver(self, batch):
             bad = np.isin(batch.senders, LIARS)
-            if batch.kind.startswith(kind) and bad.any():
+            if batch.kind.removesuffix("-reply") == kind and bad.any():
                 told = batch[bad]
                 told = replace(told, body={**told.body, **lie(told.body)})
                 batch = Messages.join([batch[~bad], told])
@@ -66,8 +60,7 @@ def honest():
 def test_a_lie_costs_the_rest_under_a_point(honest, name):
     network = run(network_of(TRAIN, kind=lying(*LIES[name])), 80)
     assert loss(network, TEST) < honest + 0.01
-    assert np.median(network.nodes.ages) < 200
-    assert all(np.isfinite(array).all() for array in network.nodes.models.values())
+    assert all(np.isfinite(array).all() for array in network.nodes.snapshot().values())
 
 
 @pytest.mark.parametrize("name", ["NaN", "huge weights", "absurd age"])

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from peer.daemon import state, stored
+from peer.daemon import state
 from peer.daemon.folder import Folder
 from peer.daemon.node import Node
 from peer.daemon.samples import Samples
 from peer.daemon.settings import Settings
 from peer.data import write_keys
 from peer.errors import InputError
-from peer.gossip import Nodes
+from peer.gossip import make_nodes
 from sampler.addresses import Address
 from sampler.directory import Directory
 from sampler.messages import Messages
@@ -22,8 +22,8 @@ from sampler.sealing import Keyring
 from sampler.wire import Codec, Membership
 from tests.sampler.fakes import KEY, Network
 
-FIXTURE = Path(__file__).parent / f"version-{stored.VERSION}"
-STATE_HEAD = b"gossiplearn state %d\n" % stored.VERSION
+FIXTURE = Path(__file__).parent / "version-1"
+STATE_HEAD = b"gossiplearn state 1\n"  # Which leads through the migration and all that follows.
 ADDRESS = "127.0.0.1:2"
 
 
@@ -91,7 +91,7 @@ class State:
         (folder.path / state.FILE).write_bytes(STATE_HEAD + hashlib.sha256(data).digest() + data)
         try:
             values = state.read_state(folder, node.config, 1, 200.0)
-            node.nodes = Nodes(node.nodes.learner, self.holdings, np.random.default_rng(0))
+            node.nodes = make_nodes(node.nodes.learner, self.holdings, np.random.default_rng(0))
             node.samples = Samples(node)
             with folder.checking(state.FILE):
                 state.restore(node, values)

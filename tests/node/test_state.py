@@ -76,7 +76,7 @@ async def test_a_second_process_is_turned_away(start, state):
         (lambda data: b"", "is damaged"),
         (lambda data: data[:-1], "checksum"),
         (lambda data: data[:99] + bytes([data[99] ^ 1]) + data[100:], "checksum"),
-        (lambda data: data.replace(b"state 1", b"state 2"), "has version 2"),
+        (lambda data: data.replace(b"state 2", b"state 3"), "has version 3"),
         (lambda data: stored.dumps({}), "does not fit"),
     ],
 )

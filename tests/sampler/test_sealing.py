@@ -17,7 +17,7 @@ def reason_for(keyring, sealed):
 def test_the_format_is_the_documented_one():
     sealed = Keyring([KEY]).seal(b"secret")
     digest = blake2b(sealed[:27], key=KEY, digest_size=48).digest()
-    assert (sealed[:3], sealed[27:43]) == (b"GL\x01", digest[32:48])
+    assert (sealed[:3], sealed[27:43]) == (b"GL\x02", digest[32:48])
     assert decrypt(sealed[43:], None, bytes(12), digest[:32]) == b"secret"
 
 

@@ -10,7 +10,7 @@ ROWS = blobs(1000)
 
 
 def receipts(network):
-    return sum(network.nodes.visits(node) - 1 for node in range(network.nodes.count))
+    return (network.nodes.visits - 1).sum()
 
 
 def test_every_node_sends_one_model_a_cycle_and_all_arrive():

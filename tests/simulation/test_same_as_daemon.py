@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 import numpy as np
 import pytest
 
-from peer.gossip import Nodes
-from peer.models import Masks
+from peer.gossip import Options, make_nodes
 from peer.rows import Holdings
 from sampler.addresses import Address
 from sampler.directory import NODE_BITS, Directory
 from sampler.messages import Messages
 from sampler.sealing import Keyring
+from sampler.sums import X25519Cipher
 from sampler.wire import Codec, Membership
 from tests.networks import blobs, network_of, run
 
@@ -22,15 +22,10 @@ KEYRING = Keyring([bytes(32)])
 class Host:
     """One node as a daemon has it, starting from where a simulated node stands."""
 
-    def __init__(self, simulated, number):
+    def __init__(self, simulated, snapshot, number):
         own = Holdings.evenly(simulated.holdings[number], 1)
-        self.nodes = Nodes(simulated.learner, own, np.random.default_rng(number))
-        self.nodes.restore(
-            {
-                name: array if name == "secret" else array[number : number + 1]
-                for name, array in simulated.snapshot().items()
-            }
-        )
+        self.nodes = make_nodes(simulated.learner, own, np.random.default_rng(number))
+        self.nodes.restore({name: a[number : number + 1] for name, a in snapshot.items()})
         directory = Directory(Address("127.0.0.1", 1 + number))
         self.codec = Codec(self.nodes, directory, Membership("test"))
 
@@ -46,30 +41,48 @@ class Host:
 @pytest.mark.parametrize(
     ("learner", "merge"), [("pegasos", None), ("pegasos", "average"), ("svm", None)]
 )
-def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge, monkeypatch):
-    # Masks depend on ids, which differ from host to host. Here every pair gets the same one.
-    between = Masks.between
-    monkeypatch.setattr(Masks, "balanced", lambda self, s, r, n: between(self, 0 * s, 0 * r, (n,)))
+def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge):
     network = run(network_of(blobs(NODES, classes=3), learner, merge=merge), 15)
     simulated = network.nodes
-    hosts = [Host(simulated, number) for number in range(NODES)]
+    simulated.restore(snapshot := simulated.snapshot())
+    hosts = [Host(simulated, snapshot, number) for number in range(NODES)]
     on_the_wire = defaultdict(deque)
-    send, deliver = simulated._send, simulated.deliver
+    send, deliver, tick = simulated._send, simulated.deliver, simulated.tick
 
     def sending(nodes, targets):
         for pair in zip(nodes, targets, strict=True):
             on_the_wire[pair].append(hosts[pair[0]].send())
         return send(nodes, targets)
 
+    def ticking(nodes):
+        for node in nodes if learner == "svm" else ():
+            hosts[node].nodes.models.descent.coast(np.arange(1))
+        return tick(nodes)
+
     def delivering(batch):
-        if batch.kind == "model":
-            for pair in zip(batch.senders, batch.receivers, strict=True):
-                hosts[pair[1]].receive(on_the_wire[pair].popleft())
+        for i, pair in enumerate(zip(batch.senders, batch.receivers, strict=True)):
+            host = hosts[pair[1]]
+            if batch.kind == "model":
+                host.receive(on_the_wire[pair].popleft())
+            elif batch.kind in ("gradient", "survey"):  # Noise differs, so sums are passed on.
+                host.nodes.population = lambda _, node=pair[1]: simulated.population(node[None])
+                found = Messages(batch.kind, np.array([0]), np.array([0]), batch[i : i + 1].body)
+                host.receive(KEYRING.seal(host.codec.encode([found])))
         return deliver(batch)
 
-    simulated._send, simulated.deliver = sending, delivering
+    simulated._send, simulated.deliver, simulated.tick = sending, delivering, ticking
     run(network, 20)
     assert simulated.ages.min() > 15
     for number, host in enumerate(hosts):
         for name, array in simulated.queue_of(number).items():
             np.testing.assert_allclose(host.nodes.queue_of(0)[name], array, rtol=1e-5)
+
+
+def test_keystreams_change_nothing_that_is_learnt():
+    queues = []
+    for options in Options(), Options(cipher=X25519Cipher()):
+        network = network_of(blobs(NODES), options=options, drop=0.1)
+        network.nodes._secret = np.random.default_rng(0)
+        queues.append(run(network, 20).nodes.queue_of(0))
+    assert len(queues[0]["weights"]) > 5
+    np.testing.assert_equal(*queues)

@@ -33,7 +33,7 @@ _CELLS_PER_CLASS = 8  # An answer may hold a probability for each, which takes t
 _Waiting = list[tuple[Any, asyncio.Future[bytes]]]
 
 
-class Predictor:
+class Predictions:
     """Answers with a node's queue, as JSON."""
 
     def __init__(self, node: "Node", worker: Worker) -> None:

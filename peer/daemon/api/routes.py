@@ -14,7 +14,7 @@ from peer.daemon.api import limits, page
 from peer.daemon.api.guard import Guard
 from peer.daemon.api.history import History
 from peer.daemon.api.openapi import describe
-from peer.daemon.api.predictions import Predictor
+from peer.daemon.api.predictions import Predictions
 from peer.daemon.api.query import Query, parse_query, parse_row
 from peer.daemon.api.replies import Failure, reply
 from peer.daemon.api.uploads import take
@@ -57,7 +57,7 @@ class Api:
         self._worker = worker
         self._history = history
         self._guard = Guard(node.settings.api, node.settings.token)
-        self._predictor = Predictor(node, worker)
+        self._predictor = Predictions(node, worker)
         self.routes: dict[str, dict[str, Route]] = {
             "/predict": {
                 "GET": Route(self._predict_query, ("x", "vote", "node")),

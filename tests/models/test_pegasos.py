@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from peer.models import Batch, Masks, make_learner
+from peer.models import Batch, make_learner
 from peer.rows import Holdings, Rows, Shape, Sparse
 
 RNG = np.random.default_rng(0)
@@ -13,7 +13,7 @@ def step(weights, age, rows, shape=None):
     learner = make_learner("pegasos", shape or Shape(2, 0, 2))
     models = {"age": np.array([age], float), "weights": np.array([[weights]], np.float32)}
     batch = Batch.draw(Holdings.evenly(rows, 1), np.array([0]), RNG)
-    learner.update(models, batch, Masks(b"", 1, RNG))
+    learner.update(models, batch, RNG)
     return models["weights"][0, 0].tolist(), models["age"][0]
 
 
@@ -45,7 +45,7 @@ def test_several_rows_step_along_their_mean_and_none_leave_the_model_alone():
 def test_merging_averages_and_keeps_the_larger_age():
     own = {"age": np.array([3.0]), "weights": np.float32([[[2, 0]]])}
     received = {"age": np.array([9.0]), "weights": np.float32([[[4, -2]]])}
-    make_learner("pegasos", Shape(2, 0, 2), "average").absorb(own, received)
+    make_learner("pegasos", Shape(2, 0, 2), "average").merge(own, received)
     assert (own["weights"].tolist(), own["age"][0]) == ([[[3, -1]]], 9)
 
 

@@ -1,8 +1,6 @@
-"""k-means by gossip: what it finds, what a member can read, and what a liar can do."""
+"""k-means by gossip: what it finds, and what a liar can do."""
 
-from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,13 +9,11 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 
 from peer.errors import InputError
-from peer.models import bfloat, camouflage, make_learner, ward
-from peer.models.slots import PLACE, SHARE
+from peer.models import make_learner, ward
 from peer.rows import Holdings, Rows, Shape, Sparse
 from peer.simulation.network import Network
-from tests.networks import Tapped, network_of, run
+from tests.networks import network_of, run, times
 
-S1 = Path(__file__).parents[3] / "shared/data/s1/s1.data.gz"
 CENTRES = np.array([[0, 0, 0], [9, 0, 3], [0, 10, -4], [8, 9, 8]])
 IRIS = load_iris().data
 
@@ -59,11 +55,11 @@ def ratio(network, train=TRAIN, test=TEST):
 # What it finds
 
 
-@pytest.mark.skipif(not S1.exists(), reason="needs the S1 data set in ../shared/data")
-def test_s1_is_clustered_as_well_as_by_scikit_learn():
-    x = np.random.default_rng(0).permutation(np.loadtxt(S1))
-    network = run(cluster(x[1000:], 15, nodes=200), 70)
-    assert ratio(network, x[1000:], x[:1000]) < 1.02
+def test_fifteen_clusters_are_found_as_well_as_by_scikit_learn():
+    rng = np.random.default_rng(0)
+    centres = 10 * rng.permutation(np.indices((5, 5)).reshape(2, -1).T)[:15]
+    x = centres[rng.integers(15, size=4000)] + 1.5 * rng.normal(size=(4000, 2))
+    assert ratio(run(cluster(x[1000:], 15, nodes=16), 100), x[1000:], x[:1000]) < 1.02
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +127,7 @@ def test_hashed_columns():
 
 def test_an_old_cluster_stays_good_and_follows_new_data():
     network = run(cluster(TRAIN, nodes=8), 50)
-    network.nodes.models["age"][:] = 1e6
+    network.nodes.ages[:] = 1e6
     assert ratio(run(network, 150)) < 1.02
     train, test = 20 - TRAIN[:, ::-1], 20 - TEST[:, ::-1]
     network.nodes.holdings = Holdings.evenly(Rows.of(train), 8)
@@ -149,9 +145,9 @@ def test_answers_are_the_nearest_centroid_over_the_columns_present():
 def test_joining_is_wards_method():
     rng = np.random.default_rng(0)
     x, weights = rng.normal(size=(5, 20, 3)), rng.integers(1, 4, (5, 20))
-    for each, times, members in zip(x, weights, ward.join(x, weights * 1.0, 6), strict=True):
-        tree = hierarchy.ward(np.repeat(each, times, axis=0))
-        expected = hierarchy.fcluster(tree, 6, "maxclust")[np.cumsum(times) - 1]
+    for each, counts, members in zip(x, weights, ward.join(x, weights * 1.0, 6), strict=True):
+        tree = hierarchy.ward(np.repeat(each, counts, axis=0))
+        expected = hierarchy.fcluster(tree, 6, "maxclust")[np.cumsum(counts) - 1]
         np.testing.assert_array_equal(members.T @ members, expected[:, None] == expected)
 
 
@@ -159,120 +155,30 @@ def test_too_many_clusters_are_refused_but_can_be_served():
     learner = make_learner("kmeans", Shape(2, 0, 50_000))
     assert learner.published_layout["centroids"][1] == (50_000, 2)
     with pytest.raises(InputError, match="1,000 clusters at most"):
-        learner.blank(1)
+        learner.check()
 
 
-# What a member can read
-
-
-def flowers(seed):
-    return np.random.default_rng(seed).permutation(IRIS)[:16]
-
-
-def read_off(model, pull):
-    """The place to which the most strongly pulled slot is pulled."""
-    gain = 2 * make_learner("kmeans", shape(IRIS, 3))._pace(model) ** 2
-    counts = pull[:, SHARE] + gain * model["slots"][:, SHARE]
-    slot = counts.argmax()
-    return model["origin"] + model["slots"][slot, PLACE] + pull[slot, PLACE] / counts[slot]
-
-
-def added(model):
-    """The strongest case: the member knows the victim's model, as if it had made it itself."""
-    return model["velocity"] - model["before"]
-
-
-def first_message(heard, member, victim):
-    model = heard[member, victim][0]
-    return read_off(model, added(model))
-
-
-def last_message(heard, member, victim):
-    model = heard[member, victim][-1]
-    return read_off(model, added(model))
-
-
-def mean_of_many(heard, member, victim):
-    """What sets the victim's later models apart from all that the member has heard lately."""
-    late = {v: models[len(models) // 2 :] for (m, v), models in heard.items() if m == member}
-    usual = np.mean([model["velocity"] for models in late.values() for model in models], axis=0)
-    pull = np.mean([model["velocity"] for model in late[victim]], axis=0) - usual
-    return read_off(late[victim][-1], pull)
-
-
-def misses(attacks, cycles, clusters):
-    """For each attack and feature, the root mean square of guess − row, in spreads."""
-    offsets = defaultdict(list)
-    for seed in range(clusters):
-        x = flowers(seed)
-        heard = run(cluster(x, 3, seed=seed, kind=Tapped), cycles).heard
-        for member, victim in heard:
-            for attack in attacks:
-                offsets[attack].append((attack(heard, member, victim) - x[victim]) / x.std(axis=0))
-    return np.array([np.sqrt(np.mean(np.square(offsets[attack]), axis=0)) for attack in attacks])
-
-
-def test_without_camouflage_the_attack_reads_the_row(monkeypatch):
-    monkeypatch.setattr(camouflage, "reveal", lambda models, *_: (models["pull"], models["misfit"]))
-    # Not 0, since a row far outside the census pulls by a bounded amount.
-    assert misses([first_message], 8, 2).max() < 0.25
-
-
-def test_first_messages_are_missed_by_a_spread():
-    assert misses([first_message], 8, 6).min() >= 1
-
-
-def test_later_messages_and_their_mean_are_missed_by_a_spread():
-    assert misses([last_message, mean_of_many], 200, 1).min() >= 1
-
-
-def test_what_a_node_serves_does_not_depend_on_its_row():
-    (model,) = run(cluster(flowers(0), 3), 8).nodes._send(np.array([1]), np.array([0]))
-    queues = []
-    for own in IRIS[:1], IRIS[-1:]:
-        young = cluster(own, 3).nodes
-        for _ in range(3):
-            young.deliver(model)
-        queues.append(young.queue_of(0)["centroids"])
-    assert len(queues[0]) == 3
-    np.testing.assert_array_equal(*queues)
-
-
-def test_centroids_are_not_rows_even_with_one_for_each():
+def test_a_small_network_has_no_centroid_for_each_row():
     x = np.random.default_rng(0).normal(size=(16, 6))
-    network = cluster(x, 16)
-    for cycles in 8, 20, 100:
-        centroids = run(network, cycles).nodes.queue_of(0)["centroids"][-1]
-        nearest = np.sqrt(np.square(x[:, None] - centroids).mean(axis=2).min(axis=1))
-        assert np.median(nearest) > 0.3
-        assert nearest.min() > 0.1
+    nodes = run(cluster(x, 2), 150).nodes
+    model, scaling = nodes.learner.named(nodes.directions(np.arange(1))), nodes.models.scaling
+    places = scaling.mean[0] + scaling.scale[0] * model["places"][0]
+    assert np.sqrt(np.square(x[:, None] - places).mean(axis=2)).min() > 0.15
 
 
 # What a liar can do
 
 
-def times(field, factor, columns=slice(None)):
-    def lie(body):
-        packed = field == "velocity"
-        values = bfloat.widen(body[field]) if packed else body[field].copy()
-        values[..., columns] *= factor
-        return {field: bfloat.narrow(values) if packed else values}
-
-    return lie
-
-
 LIES = [
-    times("slots", np.nan),
-    times("slots", 1e9, PLACE),
-    times("slots", -20, PLACE),
-    times("slots", 1e9, SHARE),
-    times("slots", 30, SHARE),
-    times("velocity", 1000),
-    times("origin", 1e6),
-    times("rows", 1e9),
-    lambda body: {"log_radius": body["log_radius"] + 20},
-    lambda body: {"age": body["age"] + 1e12},
-    lambda body: {"age": body["age"] + 9e5},
+    times("weights", np.nan),
+    times("weights", 1e9),
+    times("weights", -20),
+    times("lead", 1000),
+    times("mean", 1e6),
+    times("scale", 1e6),
+    times("minima", 1e-9),
+    times("age", 1e12),
+    times("age", 1e3),
 ]
 
 
@@ -290,7 +196,7 @@ class Lying(Network):
 
 
 def test_liars_cost_little(honest):
-    network = run(cluster(TRAIN, kind=Lying), 100)
+    network = run(cluster(TRAIN, kind=Lying), 150)
     assert network.nodes.rejected > 100
     assert ratio(network) < ratio(honest) + 0.02
 

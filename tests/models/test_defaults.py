@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from peer.models import bfloat
-from peer.models.base import MAX_AGE
 from peer.rows import Holdings, Rows, Shape
+from peer.training import bfloat
+from peer.training.gradients import MAX_AGE
 from tests.networks import blobs, central_error, documents, loss, network_of, run
 
 TRAIN, TEST = blobs(600), blobs(3000, seed=1)
@@ -100,13 +100,6 @@ def test_regression_on_a_few_rows_is_not_shrunk():
     assert loss(run(network_of(line, "regression"), 100), line) < 0.1 * line.y.std()
 
 
-@pytest.mark.parametrize("nodes", [2, 3, 4])
-def test_a_handful_of_one_row_nodes_do_not_learn_their_masks(nodes):
-    test, draws = blobs(500, gap=12), [blobs(nodes, gap=12, seed=seed) for seed in range(1, 7)]
-    errors = [loss(run(network_of(rows, seed=n), 100), test) for n, rows in enumerate(draws)]
-    assert np.mean(errors) < np.mean([central_error(rows, test) for rows in draws]) + 0.05
-
-
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.floats(-(2.0**100), 2.0**100, width=32, allow_subnormal=False))
 def test_narrow_numbers_keep_their_range_and_eight_bits(value):
@@ -137,6 +130,5 @@ def test_regression_on_categories_is_stable(nodes):
 
 
 def test_every_node_learns_about_how_many_rows_the_network_has():
-    lowest = run(network_of(TRAIN, nodes=50), 15).nodes.models["lowest_lots"]
-    assert np.ptp(lowest, axis=0).max() == 0
-    assert 600 / 3 < 8 / lowest[0].sum() < 600 * 3
+    rows = run(network_of(TRAIN, nodes=50), 15).nodes.population(np.arange(50))
+    assert 600 / 3 < rows.min() <= rows.max() < min(600 * 3, 1.2 * rows.min())

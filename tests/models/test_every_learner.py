@@ -1,4 +1,4 @@
-"""The checks that every learner passes, including the one that docs/own-learner.md shows."""
+"""The checks that every learner passes, including the two that docs/own-learner.md shows."""
 
 import re
 import sys
@@ -17,11 +17,12 @@ from tests.networks import blobs, documents, loss, network_of, run
 PAGE = Path(__file__).parents[2] / "docs" / "own-learner.md"
 
 
-@pytest.fixture(params=[*LEARNERS, "perceptron:Perceptron"])
+@pytest.fixture(params=[*LEARNERS, "own:Network", "own:Perceptron"])
 def name(request, monkeypatch):
-    module = ModuleType("perceptron")
-    exec(re.search(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)[1], module.__dict__)
-    monkeypatch.setitem(sys.modules, "perceptron", module)
+    module = ModuleType("own")
+    for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
+        exec(code, module.__dict__)
+    monkeypatch.setitem(sys.modules, "own", module)
     return request.param
 
 
@@ -69,10 +70,10 @@ def test_sparse_rows_give_finite_answers_that_do_not_depend_on_the_batch(name, w
 
 def test_messages_and_queues_keep_their_layouts(name):
     nodes = run(network_of(easy(30, 0), name), 30).nodes
-    (sent,) = [batch for batch in nodes.tick(np.arange(30)) if batch.kind == "model"]
+    (sent, *_) = [batch for batch in nodes.tick(np.arange(30)) if batch.kind == "model"]
     assert {n: (a.dtype, a.shape[1:]) for n, a in sent.body.items()} == nodes.layouts["model"]
     assert not any(
-        np.shares_memory(a, b) for a in sent.body.values() for b in nodes.models.values()
+        np.shares_memory(a, b) for a in sent.body.values() for b in nodes._state().values()
     )
     queue = nodes.queue_of(0)
     assert {n: (a.dtype, a.shape[1:]) for n, a in queue.items()} == nodes.learner.published_layout
@@ -81,7 +82,7 @@ def test_messages_and_queues_keep_their_layouts(name):
 
 def test_a_model_with_nan_anywhere_is_dropped(name):
     nodes = run(network_of(easy(30, 0), name), 20).nodes
-    (sent,) = [batch for batch in nodes.tick(np.arange(30)) if batch.kind == "model"]
+    (sent, *_) = [batch for batch in nodes.tick(np.arange(30)) if batch.kind == "model"]
     before = nodes.version
     for field, array in sent.body.items():
         all_ones = np.frombuffer(b"\xff" * array.nbytes, array.dtype).reshape(array.shape)

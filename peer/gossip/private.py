@@ -1,0 +1,267 @@
+"""Nodes whose rows reach a model only through secure sums.
+
+Each period a node gives its gradient to a sum, and now and then its moments to a survey. The opener
+sends what a sum says to the members of its view, and each takes a step. Models travel and merge as
+ever, but hold nothing of their sender's rows that they do not hold of everybody's.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from peer import tuning
+from peer.gossip.nodes import Nodes, Options
+from peer.models import Batch, GradientLearner
+from peer.models.base import Models, layout_of
+from peer.rows import Array, Holdings
+from peer.training import bfloat, gradients, surveys
+from peer.training.average import Average
+from peer.training.gradients import Means
+from peer.training.headcount import Headcount
+from peer.training.optimiser import Descent, Pace
+from peer.training.scaling import Scaling
+from peer.training.working import Working
+from sampler.messages import NOBODY, Field, Ids, Messages, every, some
+from sampler.sums import CALL_PERIODS, NoCipher, Roles, Sums, Totals
+
+
+class PrivateNodes(Nodes):
+    """A node has no model until a survey or another node gives it one."""
+
+    learner: GradientLearner
+
+    def __init__(
+        self,
+        learner: GradientLearner,
+        holdings: Holdings,
+        rng: np.random.Generator,
+        options: Options,
+    ) -> None:
+        super().__init__(learner, holdings, rng, options)
+        count, cipher = self.count, options.cipher
+        columns, size = learner.columns(holdings.rows[:0]).shape[1], len(learner.first)
+        self.models = Working(Scaling.unknown(count, columns), Descent.at(learner.first, count))
+        self._averages = Average.of(self.models[np.arange(0, count, options.queue_stride)])
+        self._pace = Pace.unknown(count, learner)
+        self._headcount = Headcount.draw(count, rng)
+        self._min_batch = least = options.min_batch
+        # Others see draws of `rng`, so real noise has a generator of its own.
+        self._secret = rng.spawn(1)[0] if isinstance(cipher, NoCipher) else np.random.default_rng()
+        self._roles = Roles(self.views, cipher.public_key, rng)
+        self._gradients = Sums("gradient", count, size + gradients.EXTRA, least, cipher)
+        self._surveys = Sums("survey", count, columns * surveys.WIDTH, least, cipher)
+        self._since_sum, self._since_survey = np.zeros((2, count), np.int64)
+        self._dropped = 0
+
+    @property
+    def ages(self) -> Array:
+        return self.models.descent.age
+
+    def directions(self, nodes: Ids) -> Array:
+        return self.models.descent.weights[nodes]
+
+    @property
+    def spoiled(self) -> int:
+        return self._gradients.spoiled + self._surveys.spoiled + self._dropped
+
+    def uncovered_rows(self) -> int:
+        rows = np.diff(self.holdings.bounds)
+        return int(rows[(rows < self._min_batch) & (self._since_sum > 2 * tuning.PATIENCE)].sum())
+
+    def population(self, nodes: Ids) -> Array:
+        """Roughly how many rows the network has, as each of these nodes reckons."""
+        return self._headcount.rows(nodes)
+
+    @cached_property
+    def layouts(self) -> Mapping[str, Mapping[str, Field]]:
+        """Also the messages of the sums, and what an opener makes of one."""
+        layouts = {**super().layouts, **self._roles.layouts}
+        for kind, sums in (("gradient", self._gradients), ("survey", self._surveys)):
+            nothing = np.zeros((1, sums.width), np.int32)
+            found = layout_of(self._findings(kind, nothing, np.ones(1)))
+            layouts |= {**sums.layouts, kind: {name: Field(*form) for name, form in found.items()}}
+        return layouts
+
+    def tick(self, nodes: Ids) -> list[Messages]:
+        """Besides gossiping, pass on the sums that are complete, and give to the next ones."""
+        rows = np.minimum(self.holdings.sizes(nodes), gradients.MAX_ROWS)
+        self._headcount.tick(nodes, rows)
+        self.models.descent.coast(nodes)
+        self._since_sum[nodes] += 1
+        self._since_survey[nodes] += 1
+        sent = super().tick(nodes)
+        if sent:
+            sent.append(self._roles.introduce(sent[0].senders, sent[0].receivers))
+        return sent + self._work(nodes, rows)
+
+    def _work(self, nodes: Ids, rows: Array) -> list[Messages]:
+        sent = []
+        for sums, since in (self._gradients, self._since_sum), (self._surveys, self._since_survey):
+            for closed in sums.close(nodes):
+                since[closed.senders] = 0
+                sent.append(closed)
+        # Surveys thin out as a model ages, so most of a new network's come early.
+        due = self._since_survey[nodes] > np.minimum(self.ages[nodes], tuning.SURVEY_PERIODS)
+        sent += self._roles.tick(nodes, due.astype(np.uint8))
+
+        alone = (self._since_sum[nodes] > tuning.PATIENCE) & (rows >= self._min_batch)
+        if some(alone):
+            self._learn_alone(nodes[alone], due[alone])
+        calls = self._roles.answer(nodes[rows > 0])
+        for sums, contribute, wanted in (
+            (self._surveys, self._moments, calls.body["topics"] > 0),
+            (self._gradients, self._gradient, self.started[calls.receivers]),
+        ):
+            if some(wanted):
+                answered = calls[wanted]
+                givers = answered.receivers
+                sent.append(sums.give(answered, self.holdings.sizes(givers), contribute(givers)))
+        return sent
+
+    def deliver(self, messages: Messages) -> list[Messages]:
+        topic, _, stage = messages.kind.partition("-")
+        if topic in ("key", "call"):
+            self._roles.deliver(messages)
+        elif topic not in ("gradient", "survey"):
+            return super().deliver(messages)
+        elif stage:
+            sums = self._gradients if topic == "gradient" else self._surveys
+            if stage == "sum":
+                return self._announce(topic, sums.open(messages))
+            sums.collect(messages)
+        else:
+            with np.errstate(over="ignore", invalid="ignore"):
+                for wave in messages.waves():
+                    self._since_sum[wave.receivers] = 0
+                    (self._step if topic == "gradient" else self._rescale)(
+                        wave.receivers, wave.body
+                    )
+        return []
+
+    # Giving
+
+    def _gradient(self, nodes: Ids) -> Array:
+        batch, scaling = Batch.draw(self.holdings, nodes, self._secret), self.models.scaling[nodes]
+        weights = self.models.descent.weights.take(nodes, axis=0)
+        found = self.learner.gradient(weights, batch, scaling.arrays, self.population(nodes))
+        self.visits[nodes] += self._since_sum[nodes] <= 1  # Else the share may well be in vain.
+        means = Means(found, np.minimum(batch.held, gradients.MAX_ROWS), self.ages[nodes])
+        return gradients.contribute(means, batch.counts, self._min_batch, self._secret)
+
+    def _moments(self, nodes: Ids) -> Array:
+        batch = Batch.draw(self.holdings, nodes, self._secret)
+        x, rows = self.learner.columns(batch.rows), np.minimum(batch.held, gradients.MAX_ROWS)
+        return surveys.contribute(x, batch, rows, self.models.scaling[nodes], self._secret)
+
+    def _learn_alone(self, nodes: Ids, survey_is_due: Array) -> None:
+        """`min_batch` rows at one node are a sum of their own, for when no other comes about."""
+        if len(due := nodes[survey_is_due]):
+            self._rescale(due, self._findings("survey", self._moments(due), np.ones(len(due))))
+        self._step(nodes, self._findings("gradient", self._gradient(nodes), np.ones(len(nodes))))
+        self.visits[nodes] += 1
+        self._serve(nodes, np.zeros(len(nodes), bool))
+
+    # Opening
+
+    def _findings(self, topic: str, totals: Array, givers: Array) -> Models:
+        if topic == "survey":
+            return dict(zip(("mean", "spread"), surveys.moments(totals), strict=True))
+        means = gradients.means(totals, givers)
+        return means.arrays | {"gradient": bfloat.narrow(means.gradient)}
+
+    def _announce(self, topic: str, totals: Totals) -> list[Messages]:
+        """Tell the opener's view, but for the collector, who knows whose rows they are.
+
+        Where everybody is in the view, the collector would see the step in the next model anyway.
+        """
+        if not len(totals.openers):
+            return []
+        found = self._findings(topic, totals.vectors, totals.givers)
+        own = Messages(topic, totals.openers, totals.openers, found)
+        is_full = self.views.entries[totals.openers, -1] != NOBODY
+        others = self.views.broadcast(own, np.where(is_full, totals.collectors, NOBODY))
+        return [Messages.join([own, *others])]
+
+    # Learning
+
+    def _step(self, nodes: Ids, found: Mapping[str, Array]) -> None:
+        means = Means(bfloat.widen(found["gradient"]), found["rows"], found["age"])
+        sound = means.sound(self.learner.clip, self._min_batch)
+        self._dropped += int(np.count_nonzero(~sound))
+        if not every(taken := sound & self.started[nodes]):
+            nodes, means = nodes[taken], means[taken]
+        descent, pace = self.models.descent[nodes], self._pace[nodes]
+        descent.step(self.learner, means, pace, self.population(nodes))
+        self.models.descent[nodes], self._pace[nodes] = descent, pace
+
+    def _rescale(self, nodes: Ids, found: Mapping[str, Array]) -> None:
+        scaling = self.models.scaling[nodes]
+        survey = surveys.finding(found["mean"], found["spread"], scaling)
+        # Values were cut off, so no honest survey is much farther than that.
+        sound = survey.sound() & scaling.near(survey, 3 * tuning.CUTOFF)
+        self._dropped += int(np.count_nonzero(~sound))
+        nodes = nodes[sound]
+        models = self.models[nodes]
+        models.rescale(self.learner, survey[sound])
+        self.models[nodes] = models
+        self.started[nodes], self._since_survey[nodes] = True, 0
+
+    def _is_behind(self, nodes: Ids) -> Array:
+        """Sums reach a node by chance, so some go without for a while."""
+        return self._since_sum[nodes] > CALL_PERIODS
+
+    def _outgoing(self, nodes: Ids) -> Models:
+        return self.models[nodes].pack() | {"minima": self._headcount.minima[nodes]}
+
+    def _receive(self, wave: Messages) -> None:
+        nodes, received = wave.receivers, Working.unpack(wave.body)
+        own = self.models[nodes]
+        sound = received.sound() & (wave.body["minima"] > 0).all(axis=1)
+        self.rejected += int(np.count_nonzero(~sound))
+        heeded = sound & ~own.outdates(received)
+        older = received.outdates(own)
+        afresh = heeded & (~self.started[nodes] | older & (own.descent.age < tuning.YOUTH))
+        far = heeded & ~afresh & (older | ~own.near(received))
+        if some(far):
+            afresh[heeded] |= self._convinced(nodes[heeded], wave.senders[heeded], far[heeded])
+        else:
+            self._doubts[nodes[heeded]] = 0
+        minima = wave.body["minima"]
+        if not every(taken := heeded & ~far | afresh):
+            nodes, own, received = nodes[taken], own[taken], received[taken]
+            afresh, minima = afresh[taken], minima[taken]
+        if some(afresh):
+            own[afresh] = received[afresh]
+        self._note_agreement(own.descent.weights, received.descent.weights)
+        own.merge(received, own.share_of(received) if self.learner.merges else np.ones(len(nodes)))
+        self.models[nodes], self.started[nodes] = own, True
+        self._headcount.merge(nodes, minima)
+        self._serve(nodes, afresh)
+
+    def _serve(self, nodes: Ids, afresh: Array) -> None:
+        """Queue the moving mean of each node's models, once they have learnt something."""
+        kept = self._queues.kept(nodes)
+        kept = kept[self.ages[nodes[kept]] > 0]
+        if not len(kept):
+            return
+        nodes, rings = nodes[kept], nodes[kept] // self._queues.stride
+        afresh = afresh[kept] | (self._queues.pushed[rings] == 0)
+        averages = self._averages[rings]
+        averages.take(self.models[nodes], afresh)
+        self._averages[rings] = averages
+        self._queues.push(nodes, self.learner.publish(**averages.arrays), afresh)
+        self.version += 1
+
+    def restore(self, snapshot: Mapping[str, Array]) -> None:
+        super().restore(snapshot)
+        self.models.descent.lead[:] = self.models.descent.weights
+        self._pace = Pace.unknown(self.count, self.learner)
+        self._pace.sums[:] = self.ages
+        self._averages = Average.of(self.models[np.arange(0, self.count, self._queues.stride)])
+
+    def _state(self) -> dict[str, Array]:
+        """Without the optimiser's own state, which a few steps bring back."""
+        descent = self.models.descent
+        model = {"age": descent.age, "weights": descent.weights, **self.models.scaling.arrays}
+        return super()._state() | {f"model.{name}": array for name, array in model.items()}

@@ -1,0 +1,186 @@
+"""Learners that give scores and a gradient, and leave the rest to `peer.training`."""
+
+import math
+from abc import abstractmethod
+from dataclasses import replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import ClassVar
+
+import numpy as np
+
+from peer import tuning
+from peer.models import losses
+from peer.models.base import Models, Predictor, lengths
+from peer.models.batch import Batch
+from peer.rows import Array, Rows, Task
+
+UNCUT = 1e6
+"""Deviations at which a value is cut off all the same, so that its square fits a float32."""
+_NUMBERS_AT_ONCE = 2**20
+
+
+def standardise(x: Array, mean: Array, scale: Array, cutoff: float | Array) -> Array:
+    """(x − mean) / scale within ±cutoff, and 0 for a gap or a column with no scale."""
+    z = x - mean
+    z *= np.sign(scale) / np.maximum(scale, 1e-40, dtype=np.float64)
+    z = z.clip(-cutoff, cutoff, out=z).astype(np.float32)
+    np.putmask(z, np.isnan(z), 0)
+    return z
+
+
+def shrinkage(length: Array, limit: float) -> Array:
+    """The factors that clip vectors of these lengths."""
+    return limit / np.maximum(length, limit)
+
+
+class GradientLearner(Predictor):
+    """A differentiable model. It is private, indifferent to units, and has nothing to tune.
+
+    A subclass needs `initial`, `forward` and `backward`. They work on stacks: each parameter has a
+    first axis that picks the model, and x is (models, rows, `inputs`). Code for one model that
+    uses `@` and `.mT` works on stacks as it is. A row of x is the standardised columns, a 1, and
+    the hashed block.
+    """
+
+    slope: ClassVar[losses.Slope | None] = None
+    """The loss, if it is not the task's usual one: cross-entropy, or the squared error."""
+    penalty: ClassVar[float] = tuning.PENALTY
+    """The weight of the L2 penalty, against the loss summed over the network's rows."""
+
+    @abstractmethod
+    def initial(self, rng: np.random.Generator) -> Models:
+        """The named parameters of one new model. Every node gets the same `rng`."""
+
+    @abstractmethod
+    def forward(self, parameters: Models, x: Array) -> Array:
+        """The scores: (models, rows, `outputs`)."""
+
+    @abstractmethod
+    def backward(self, parameters: Models, x: Array, slopes: Array) -> Models:
+        """The gradient by each parameter, summed over the rows, given that by the scores."""
+
+    @property
+    def inputs(self) -> int:
+        """How many numbers a row of x has."""
+        return self.shape.dense + 1 + self.shape.sparse
+
+    @property
+    def cutoff(self) -> float:
+        """A class gains from heavy tails being cut off, but a value has to follow them."""
+        return tuning.CUTOFF if self.task is Task.CLASSIFY else UNCUT
+
+    @property
+    def clip(self) -> float:
+        """The most that one row's gradient may measure: the length of a usual row."""
+        sparse = tuning.SPARSE_GAIN**2 if self.shape.sparse else 0
+        return math.sqrt(self.shape.dense + 1 + sparse)
+
+    @cached_property
+    def first(self) -> Array:
+        """The parameters of a new model as one vector, which is how they are trained."""
+        return np.concatenate([*self._initial.values()], axis=None, dtype=np.float32)
+
+    @property
+    def first_spread(self) -> float:
+        """A guess at the root mean square of a new model's gradient."""
+        return tuning.FIRST_GRADIENT * self.clip / math.sqrt(len(self.first))
+
+    def named(self, weights: Array) -> Models:
+        """A stack of such vectors as views of the named parameters."""
+        parts = self._parts.items()
+        return {name: weights[:, cut].reshape(len(weights), *shape) for name, (cut, shape) in parts}
+
+    def columns(self, rows: Rows) -> Array:
+        """The numbers that are standardised: the dense columns, and a target that is a value."""
+        return np.column_stack([rows.dense, rows.y]) if self.task is Task.REGRESS else rows.dense
+
+    def gradient(self, weights: Array, batch: Batch, scaling: Models, population: Array) -> Array:
+        """For each model, the mean over its rows of their clipped gradients.
+
+        `scaling` has each model's "mean" and "scale", and `population` the network's rows.
+        """
+        mean, scale = batch.broadcast(scaling["mean"]), batch.broadcast(scaling["scale"])
+        z = standardise(self.columns(batch.rows), mean, scale, self.cutoff)
+        target = z[:, -1:] if self.task is Task.REGRESS else self.signs(batch.rows.y)
+        return self.clipped(weights, replace(batch, rows=self.features(z, batch.rows)), target)
+
+    def clipped(self, weights: Array, batch: Batch, target: Array) -> Array:
+        """`gradient` on `features`. Each row goes through `backward` as a stack of its own."""
+        total, owners = np.zeros_like(weights), batch.repeat(np.arange(len(weights)))
+        step = max(_NUMBERS_AT_ONCE // weights.shape[1], 1)
+        for start in range(0, len(owners), step):
+            part = slice(start, start + step)
+            own, x = self.named(weights[owners[part]]), self._matrix(batch.rows[part])[:, None]
+            found = self.backward(
+                own, x, self.slopes(self.forward(own, x)[:, 0], target[part])[:, None]
+            )
+            each = np.concatenate([found[name].reshape(len(x), -1) for name in own], axis=1)
+            each = np.nan_to_num(each * shrinkage(lengths(each), self.clip)[:, None])
+            models, starts = np.unique(owners[part], return_index=True)
+            total[models] += np.add.reduceat(each, starts)
+        return total / np.maximum(batch.counts, 1).astype(np.float32)[:, None]
+
+    def direction(self, weights: Array, gradient: Array, spread: Array) -> Array:
+        """What a step of 1 takes off the weights, given the gradient and its usual size."""
+        if self.task is Task.REGRESS:  # This loss curves as much at the end as at the start.
+            spread = np.maximum(spread, self.first_spread)
+        return gradient / spread
+
+    def rebase(self, weights: Array, shift: Array, stretch: Array) -> None:
+        """Keep the scores, in place, now that each column's old z is shift + stretch × the new.
+
+        A stretch of 0 is a column that had no scale. Without this, descent makes up the difference.
+        """
+
+    def slopes(self, scores: Array, target: Array) -> Array:
+        """The derivative of the loss by each score."""
+        usual = losses.squared if self.task is Task.REGRESS else losses.cross_entropy
+        return (type(self).slope or usual)(scores, target)
+
+    def features(self, z: Array, rows: Rows, gain: float = tuning.SPARSE_GAIN) -> Rows:
+        """Rows as the model sees them, given their standardised columns."""
+        dense = np.ones((len(z), self.shape.dense + 1), np.float32)
+        dense[:, :-1] = z[:, : self.shape.dense]
+        sparse = rows.sparse.shortened()
+        return Rows(dense, replace(sparse, values=sparse.values * np.float32(gain)), rows.y)
+
+    def publish(self, weights: Array, mean: Array, scale: Array) -> Models:
+        """What prediction needs, for a stack of vectors and their scalings."""
+        published = {"mean": mean, "scale": scale.astype(np.float64), **self.named(weights)}
+        if self.task is Task.REGRESS:
+            published["cutoff"] = np.full(len(weights), self.cutoff)
+        return published
+
+    def untrained(self) -> Models:
+        nothing = np.zeros((1, self.shape.dense + (self.task is Task.REGRESS)))
+        return self.publish(self.first[None], nothing, nothing)
+
+    def scores(self, published: Models, rows: Rows) -> Array:
+        """The newest model's scaling serves the whole queue: the others' hardly differ."""
+        mean, scale, dense = published["mean"][-1], published["scale"][-1], self.shape.dense
+        cutoff = published["cutoff"][-1] if self.task is Task.REGRESS else self.cutoff
+        z = standardise(rows.dense, mean[:dense], scale[:dense], cutoff)
+        scores = self.standard_scores(published, z, rows)
+        return mean[-1] + scale[-1] * scores if self.task is Task.REGRESS else scores
+
+    def standard_scores(self, published: Models, z: Array, rows: Rows) -> Array:
+        """`scores` from the standardised columns, with a value in the target's deviations."""
+        step = max(_NUMBERS_AT_ONCE // self.inputs, 1)
+        features, parameters = self.features(z, rows), {n: published[n] for n in self._initial}
+        parts = (features[start : start + step] for start in range(0, max(len(z), 1), step))
+        scores = [self.forward(parameters, self._matrix(part)[None]) for part in parts]
+        return np.concatenate(scores, axis=1).swapaxes(0, 1)
+
+    @cached_property
+    def _initial(self) -> Models:
+        return {n: np.asarray(a) for n, a in self.initial(np.random.default_rng(0)).items()}
+
+    @cached_property
+    def _parts(self) -> dict[str, tuple[slice, tuple[int, ...]]]:
+        cuts = pairwise(accumulate((array.size for array in self._initial.values()), initial=0))
+        pairs = zip(self._initial.items(), cuts, strict=True)
+        return {name: (slice(*cut), array.shape) for (name, array), cut in pairs}
+
+    def _matrix(self, features: Rows) -> Array:
+        return np.hstack([features.dense, features.sparse.matrix(self.shape.sparse)])

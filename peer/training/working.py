@@ -1,0 +1,80 @@
+"""The model that a node trains and sends: its scaling and its optimiser's state."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from peer import tuning
+from peer.models import GradientLearner
+from peer.models.base import Models
+from peer.rows import Array
+from peer.training import bfloat
+from peer.training.optimiser import Descent
+from peer.training.scaling import Scaling
+from sampler.messages import some
+
+_NARROWED = ("weights", "lead")
+
+
+@dataclass
+class Working:
+    """One for each node."""
+
+    scaling: Scaling
+    descent: Descent
+
+    def __getitem__(self, nodes: Array) -> "Working":
+        return Working(self.scaling[nodes], self.descent[nodes])
+
+    def __setitem__(self, nodes: Array, values: "Working") -> None:
+        self.scaling[nodes], self.descent[nodes] = values.scaling, values.descent
+
+    @property
+    def arrays(self) -> Models:
+        """Every field by name."""
+        return self.scaling.arrays | self.descent.arrays
+
+    def pack(self) -> Models:
+        """As it travels."""
+        return self.arrays | {name: bfloat.narrow(self.arrays[name]) for name in _NARROWED}
+
+    @staticmethod
+    def unpack(body: Mapping[str, Array]) -> "Working":
+        """The inverse of `pack`."""
+        arrays = {**body, **{name: bfloat.widen(body[name]) for name in _NARROWED}}
+        scaling, descent = ([arrays[f.name] for f in fields(part)] for part in (Scaling, Descent))
+        return Working(Scaling(*scaling), Descent(*descent))
+
+    def sound(self) -> Array:
+        """Which could have been learnt at all."""
+        return self.scaling.sound() & self.descent.sound()
+
+    def near(self, other: "Working") -> Array:
+        """Which pairs are as close as honest nodes' models are."""
+        return self.scaling.near(other.scaling, tuning.SURPRISE) & self.descent.near(other.descent)
+
+    def outdates(self, other: "Working") -> Array:
+        """Which are so much older that averaging would only set them back."""
+        return self.descent.age > 2 * other.descent.age + tuning.YOUTH
+
+    def share_of(self, other: "Working") -> Array:
+        """The other's weight in an average: its share of the ages."""
+        ours, theirs = self.descent.age, other.descent.age
+        return (theirs + 1) / (theirs + ours + 2)
+
+    def rescale(self, learner: GradientLearner, survey: Scaling) -> None:
+        """Take in a survey, and rewrite the weights of trained models for their new scaling."""
+        mean, scale = self.scaling.mean.copy(), self.scaling.scale.copy()
+        self.scaling.learn(survey)
+        if some(trained := self.descent.age > 0):
+            inverse = np.sign(scale) / np.maximum(scale, 1e-35)
+            shift = np.nan_to_num((self.scaling.mean - mean) * inverse) * trained[:, None]
+            stretch = np.where(trained[:, None], self.scaling.scale * inverse, 1)
+            for weights in (self.descent.weights, self.descent.lead):
+                learner.rebase(weights, shift.astype(np.float32), stretch)
+
+    def merge(self, other: "Working", share: Array) -> None:
+        """Move each its share of the way to the other."""
+        self.scaling.merge(other.scaling, share)
+        self.descent.merge(other.descent, share)
