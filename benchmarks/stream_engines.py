@@ -44,7 +44,6 @@ def run(data: Path) -> list[Figure]:
             *(figure for train in (shuffled, ordered) for figure in accuracy(train, test)),
             *(kmeans(train, test, x.shape[1] + 1) for train in (shuffled, ordered)),
             *cost(shuffled),
-            *by_window(shuffled),
         ]
 
 
@@ -72,33 +71,28 @@ def cost(train: Path) -> Iterator[Figure]:
     """Start-up is what the same command takes for a few rows."""
     few, many = train.with_name("few"), train.with_name("many")
     repeat(train.read_bytes(), FEW_ROWS, few)
+    start_up = {engine: stream(engine, 2, few)[1] for engine in ("local", "mpi", "flink")}
 
-    def speed(rows: int, seconds_for) -> float:
-        repeat(train.read_bytes(), rows, many)
-        return (rows - FEW_ROWS) / (seconds_for(many) - seconds_for(few))
+    def speed(engine: str, window: int, slide: int) -> float:
+        report, seconds = stream(engine, 2, many, "--window", window, "--slide", slide)
+        return (report["rows"] - FEW_ROWS) / (seconds - start_up[engine])
 
-    flink, local = (
-        speed(LARGE_ROWS, lambda path, engine=engine: stream(engine, 2, path, "--window", 10)[1])
-        for engine in ("flink", "local")
-    )
+    repeat(train.read_bytes(), ROW_BY_ROW_ROWS, many)
     rival = [*SHUT_IN, FLINK, Path(__file__).with_name("stream_row_by_row.py")]
-    row_by_row = speed(ROW_BY_ROW_ROWS, lambda path: measure([*rival, path])[1])
-    case = f"SVM on Flink, a CSV of {LARGE_ROWS:,} rows, 2 subtasks, less start-up"
-    yield Figure(case, SPEED, flink, "local", local)
-    yield Figure(case, SPEED, flink, "PyFlink row by row", row_by_row)
+    seconds = measure([*rival, many])[1] - measure([*rival, few])[1]
+    repeat(train.read_bytes(), LARGE_ROWS, many)
+    flink, case = speed("flink", 10, 10), f"SVM on 2 subtasks, {LARGE_ROWS:,} rows, windows of 10"
+    yield Figure(case, SPEED, flink, "local", speed("local", 10, 10))
+    yield Figure(case, SPEED, flink, "PyFlink row by row", (ROW_BY_ROW_ROWS - FEW_ROWS) / seconds)
 
-
-def by_window(train: Path) -> Iterator[Figure]:
-    """The speed that the command reports: reading and learning, but not start-up."""
-    repeat(train.read_bytes(), PAPER_ROWS, many := train.with_name("many"))
-    for window, slide in WINDOWS:
-        local, mpi, flink = (
-            stream(engine, 2, many, "--window", window, "--slide", slide)[0]["rows_per_second"]
-            for engine in ("local", "mpi", "flink")
+    repeat(train.read_bytes(), PAPER_ROWS, many)
+    for window in WINDOWS:
+        local, case = (
+            speed("local", *window),
+            "{:,} rows, windows of {:,} by {:,}".format(PAPER_ROWS, *window),
         )
-        case = f"{PAPER_ROWS:,} rows, windows of {window:,} by {slide:,}"
-        yield Figure(f"SVM on 2 MPI ranks, {case}", "rows per second", mpi, "local", local)
-        yield Figure(f"SVM on 2 subtasks, {case}", "rows per second", flink, "local", local)
+        yield Figure(f"SVM on 2 MPI ranks, {case}", SPEED, speed("mpi", *window), "local", local)
+        yield Figure(f"SVM on 2 subtasks, {case}", SPEED, speed("flink", *window), "local", local)
 
 
 def stream(engine: str, workers: int, *arguments: object) -> tuple[dict, float]:

@@ -25,6 +25,7 @@ class Svm(ProcessWindowFunction):
 
 if __name__ == "__main__":
     env = StreamExecutionEnvironment.get_execution_environment().set_parallelism(SUBTASKS)
+    env.set_python_executable(sys.executable)
     source = FileSource.for_record_stream_format(StreamFormat.text_line_format(), sys.argv[1])
     turns = count()
     models = (

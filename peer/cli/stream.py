@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 import time
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any
 
 import click
@@ -28,11 +28,28 @@ from peer.stream.trainer import StreamModel
 # Seconds between reports of progress: on a terminal, and as lines of a log.
 REDRAW_SECONDS, LOG_SECONDS = 0.25, 5.0
 
+MEASURED = {
+    "test": "on the rows of --test",
+    "test-then-train": "on rows not yet learnt: each is predicted before it is learnt from",
+    "stream": "on the training rows",
+}
+FIGURES = {
+    "majority_error": "Error of always naming the largest class",
+    "mean_rmse": "RMSE of always giving the mean",
+    "recall": "Recall",
+    "log_loss": "Log loss",
+    "auc": "AUC",
+}
+
 
 @click.command("stream")
 @click.argument("data")
 @data_options
-@click.option("--learner", type=click.Choice(LEARNERS), help="What to learn.  [default: svm]")
+@click.option(
+    "--learner",
+    metavar="NAME",
+    help=f"{', '.join(LEARNERS)}, or your own as package.module:Class.  [default: svm]",
+)
 @click.option("--k", type=click.IntRange(1), metavar="K", help="Clusters for kmeans to find.")
 @click.option(
     "--config",
@@ -201,22 +218,30 @@ def _tell(text: str) -> None:
 
 
 def _report(model: StreamModel, held_out: HeldOut | None, stopped: bool, as_json: bool) -> None:
-    report, task = asdict(model.report), model.config.schema.task
-    loss = report.pop("loss")
-    measured = "stream" if task is Task.CLUSTER else "test-then-train"
-    if warning := report.pop("warning"):
-        _tell(f"{warning}\n")
+    report, schema = model.report, model.config.schema
+    if report.warning:
+        _tell(f"{report.warning}\n")
     if stopped:
-        _tell(f"Stopped by a signal: the model is of the first {report['rows']:,} rows.\n")
+        _tell(f"Stopped by a signal: the model is of the first {report.rows:,} rows.\n")
+    measured = "stream" if schema.task is Task.CLUSTER else "test-then-train"
+    quality = dict(report.quality)
     if held_out:
-        loss, measured = held_out.loss(model), "test"
+        quality, measured = held_out.quality(model), "test"
+    if "recall" in quality:
+        quality["recall"] = dict(zip(schema.class_names, quality["recall"], strict=True))
+    counts = {
+        name: getattr(report, name) for name in ("rows", "windows", "ranks", "rows_per_second")
+    }
     if as_json:
-        click.echo(
-            orjson.dumps(report | {task.value: loss, "measured": measured, "stopped": stopped})
-        )
+        click.echo(orjson.dumps(counts | quality | {"measured": measured, "stopped": stopped}))
         return
     click.echo(
         "{rows:,} rows in {windows:,} windows on {ranks} rank(s), "
-        "{rows_per_second:,.0f} rows a second".format(**report)
+        "{rows_per_second:,.0f} rows a second".format(**counts)
     )
-    click.echo(f"{measured.capitalize()} {task.value}: {loss:.4g}")
+    loss = schema.task.value
+    click.echo(f"{measured.capitalize()} {loss}: {quality.pop(loss):.4g} ({MEASURED[measured]})")
+    for name, value in quality.items():
+        parts = value.items() if isinstance(value, dict) else [("", value)]
+        if shown := [f"{key} {part:.4g}".strip() for key, part in parts if part is not None]:
+            click.echo(f"  {FIGURES[name]}: {', '.join(shown)}")

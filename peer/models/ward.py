@@ -13,12 +13,17 @@ def condense(points: Array, weights: Array, count: int) -> Array:
     unit = np.maximum(np.abs(points).max(axis=(1, 2), keepdims=True), 1e-30)
     points = points / unit  # Or squares could overflow.
     centroids = _means(points, weights, join(points, weights, count))
-    for _ in range(_ROUNDS):
+    return lloyd(points, weights, centroids, _ROUNDS) * unit
+
+
+def lloyd(points: Array, weights: Array, centroids: Array, rounds: int) -> Array:
+    """Move each set's centroids to the means of their nearest points, so many times."""
+    for _ in range(rounds):
         nearest = _squares(centroids, points).argmin(axis=1)
-        members = nearest[:, None, :] == np.arange(count)[:, None]
+        members = nearest[:, None, :] == np.arange(centroids.shape[1])[:, None]
         some = members.any(axis=2, keepdims=True)
         centroids = np.where(some, _means(points, weights, members), centroids)
-    return centroids * unit
+    return centroids
 
 
 def join(points: Array, weights: Array, count: int) -> Array:

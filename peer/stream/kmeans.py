@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from peer.errors import InputError
+from peer.models import ward
 from peer.rows import Array, Rows, spans
 from peer.stream import kmeans_kernels as kernels
 from peer.stream.method import Method, Outcome, Start, arrays_of, origin_of
@@ -59,7 +60,7 @@ class KMeans(Method):
     def learn(self, windows: Windows) -> None:
         # This worker's seeds are the first rows of its stream, and are not learnt again.
         after_seeds = windows.fresh[0] - self._seen + self._seeds
-        self._seen += windows.stops[-1] - windows.fresh[0]
+        self._seen += windows.fresh_rows
         starts = np.minimum(np.maximum(windows.starts, after_seeds), windows.stops)
         # Passes over a lone window go one by one: it may be too long to list them all.
         repeats = self._passes if len(windows) > 1 else 1
@@ -115,12 +116,15 @@ class KMeans(Method):
         sums = self._state.sums[:, : self._used]
         centroids = (sums[1:] / sums[0]).T
         if self._kept > self._k:
-            growth = _lloyd(centroids, (fine[1:] / fine[0]).T, fine[0])
+            points, weights = (fine[1:] / fine[0]).T, fine[0]
+            (centroids,) = ward.lloyd(points[None], weights[None], centroids[None], LLOYD_ROUNDS)
+            nearest = (np.vecdot(centroids, centroids) - 2 * points @ centroids.T).argmin(axis=1)
+            growth = weights @ np.square(points - centroids[nearest]).sum(axis=1)
         centroids[:, : len(self._state.origin)] += self._state.origin
         # Fewer than k distinct rows leave some centroids as repeats.
         published = {"centroids": centroids[None, np.arange(self._k) % self._used]}
         once = rows / sums[0].sum()  # Rows may have come twice.
-        return Outcome(published, (inertia + growth) * once)
+        return Outcome(published, {"inertia": float((inertia + growth) * once)})
 
     def snapshot(self) -> Snapshot:
         state = self._state
@@ -198,13 +202,3 @@ def _aligned(rows: int, columns: int, dtype: type[np.floating]) -> Array:
     row_bytes = math.ceil(columns * np.dtype(dtype).itemsize / 64) * 64
     memory = np.zeros(rows * row_bytes + 64, np.uint8)
     return memory[-memory.ctypes.data % 64 :][: rows * row_bytes].view(dtype).reshape(rows, -1)
-
-
-def _lloyd(centroids: Array, points: Array, weights: Array) -> float:
-    """Improve the centroids in place by batch k-means on weighted points. Returns the inertia."""
-    for _ in range(LLOYD_ROUNDS):
-        nearest = ((centroids**2).sum(axis=1) - 2 * points @ centroids.T).argmin(axis=1)
-        shares = (nearest == np.arange(len(centroids))[:, None]) * weights
-        filled = shares.any(axis=1)
-        centroids[filled] = shares[filled] @ points / shares[filled].sum(axis=1, keepdims=True)
-    return float(weights @ ((points - centroids[nearest]) ** 2).sum(axis=1))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from peer.rows import Array
 from peer.stream.jit import inline, kernel
-from peer.tuning import CUTOFF
 
 HINGE, LOGISTIC, SQUARED = range(3)
 
@@ -15,7 +14,8 @@ DENSE_STEP = 1.5
 SPARSE_STEP = 0.7
 SPARSE_DAMPING = 0.02  # Keeps the first step of a sparse weight in proportion to its value.
 
-# One value moves a column's statistics as if it were at most this many deviations away.
+# One value moves a column's statistics, and one row the weights, as if it were at most this many
+# deviations away.
 REACH = 20.0
 
 # The average covers about this share of the stream, but no more rows than AVERAGED_ROWS.
@@ -37,6 +37,7 @@ class State(NamedTuple):
     """One worker's model. Columns are the dense ones and then the target."""
 
     loss: int
+    cutoff: float
     columns: Array  # (4, columns)
     weights: Array  # (outputs, dense + 1 + sparse)
     lag: Array  # The average is weights − lag / clock[AVERAGED], so a step touches few entries.
@@ -48,16 +49,31 @@ class State(NamedTuple):
 
 
 @inline
-def _observe(s: State, j: int, value: float) -> None:
-    """Add a value to its column's statistics. It counts as no farther out than an earlier one."""
+def _observe_value(columns: Array, scaling: Array, j: int, value: float) -> None:
     known = value == value
-    distance = value - s.scaling[ORIGIN, j] if known else 0.0
-    limit = min(s.columns[RECORD, j], s.scaling[LIMIT, j])
-    s.columns[RECORD, j] = max(s.columns[RECORD, j], abs(distance))
+    distance = value - scaling[ORIGIN, j] if known else 0.0
+    limit = min(columns[RECORD, j], scaling[LIMIT, j])
+    columns[RECORD, j] = max(columns[RECORD, j], abs(distance))
     distance = min(max(distance, -limit), limit)
-    s.columns[COUNT, j] += known
-    s.columns[SUM, j] += distance
-    s.columns[SQUARES, j] += distance * distance
+    columns[COUNT, j] += known
+    columns[SUM, j] += distance
+    columns[SQUARES, j] += distance * distance
+
+
+@inline
+def _observe(columns: Array, scaling: Array, x: Array, y: float) -> None:
+    """Add a row to the statistics. A value counts as no farther out than an earlier one."""
+    for j in range(len(x)):
+        _observe_value(columns, scaling, j, x[j])
+    _observe_value(columns, scaling, len(x), y)
+
+
+@kernel
+def observe(columns: Array, scaling: Array, rows: tuple[Array, ...]) -> None:
+    """Add rows to the statistics, for a learner that takes its steps elsewhere."""
+    dense, _, _, _, y = rows
+    for i in range(len(y)):
+        _observe(columns, scaling, dense[i], y[i])
 
 
 @kernel
@@ -94,7 +110,7 @@ def _score(s: State, x: Array, indices: Array, values: Array) -> None:
     """Fill in `z` and the first two rows of `scores`."""
     for j in range(len(x)):
         z = (x[j] - s.scaling[MEAN, j]) * s.scaling[INVERSE, j]
-        s.z[j] = min(max(z, -CUTOFF), CUTOFF) if z == z else 0.0
+        s.z[j] = min(max(z, -s.cutoff), s.cutoff) if z == z else 0.0
     for o in range(len(s.weights)):
         score = lag = 0.0
         for j in range(len(s.z)):
@@ -108,47 +124,56 @@ def _score(s: State, x: Array, indices: Array, values: Array) -> None:
 
 
 @inline
-def _best(scores: Array, other_than: int) -> int:
-    best = 1 if other_than == 0 else 0
+def _best(scores: Array) -> int:
+    best = 0
     for o in range(len(scores)):
-        if o != other_than and scores[o] > scores[best]:
+        if scores[o] > scores[best]:
             best = o
     return best
+
+
+@inline
+def _in_units(s: State, score: float) -> float:
+    """A value in the target's own units, or a class's score as it is."""
+    if s.loss != SQUARED:
+        return score
+    inverse = s.scaling[INVERSE, -1]
+    return s.scaling[MEAN, -1] + (score / inverse if inverse else 0.0)
 
 
 @inline
 def _miss(s: State, scores: Array, y: float) -> float:
     """1 for a wrong class and 0 for the right one, or the squared error."""
     if s.loss == SQUARED:
-        inverse = s.scaling[INVERSE, -1]
-        return (s.scaling[MEAN, -1] + (scores[0] / inverse if inverse else 0.0) - y) ** 2
-    answer = int(scores[0] >= 0) if len(scores) == 1 else _best(scores, -1)
+        return (_in_units(s, scores[0]) - y) ** 2
+    answer = int(scores[0] >= 0) if len(scores) == 1 else _best(scores)
     return 0.0 if answer == y else 1.0
 
 
 @inline
 def _slopes(s: State, scores: Array, y: float, slopes: Array) -> None:
-    """How each score should move. With many classes the loss is joint, not one against the rest."""
+    """The loss's derivative by each score, as `peer.models.losses` defines it."""
     if s.loss == SQUARED:
-        target = (y - s.scaling[MEAN, -1]) * s.scaling[INVERSE, -1]
-        slopes[0] = min(max(target, -REACH), REACH) - scores[0]
+        slopes[0] = scores[0] - (y - s.scaling[MEAN, -1]) * s.scaling[INVERSE, -1]
     elif s.loss == HINGE and len(scores) == 1:
         sign = 2 * y - 1
-        slopes[0] = sign if sign * scores[0] < 1 else 0.0
+        slopes[0] = -sign * min(max(1 - sign * scores[0], 0.0), 1.0)
     elif s.loss == HINGE:
-        rival = _best(scores, int(y))
-        short = scores[int(y)] - scores[rival] < 1
+        total = 0.0
         for o in range(len(scores)):
-            slopes[o] = short * (int(o == y) - int(o == rival))
+            slopes[o] = max(1 + scores[o] - scores[int(y)], 0.0) * (o != y)
+            total += slopes[o]
+        for o in range(len(scores)):
+            slopes[o] = (slopes[o] - (o == y) * total) / max(total, 1.0)
     elif len(scores) == 1:
-        slopes[0] = y - 1 / (1 + math.exp(-scores[0]))
+        slopes[0] = 1 / (1 + math.exp(-scores[0])) - y
     else:
-        top, total = scores[_best(scores, -1)], 0.0
+        top, total = scores[_best(scores)], 0.0
         for o in range(len(scores)):
             slopes[o] = math.exp(scores[o] - top)
             total += slopes[o]
         for o in range(len(scores)):
-            slopes[o] = (o == y) - slopes[o] / total
+            slopes[o] = slopes[o] / total - (o == y)
 
 
 @inline
@@ -157,61 +182,56 @@ def _descend(s: State, o: int, slope: float, indices: Array, values: Array) -> N
     averaged, norm = s.clock[AVERAGED], 0.0
     for j in range(len(s.z)):
         norm += s.z[j] * s.z[j]
+    if (
+        s.loss == SQUARED
+    ):  # Nothing else bounds this gradient. The wilder a row, the less it counts.
+        slope /= max(slope * slope * norm / (REACH * REACH * len(s.z)), 1.0)
     s.squares[o, 0] += slope * slope * norm
-    step = DENSE_STEP * slope / math.sqrt(s.squares[o, 0] + 1)
+    rate = DENSE_STEP / math.sqrt(s.squares[o, 0] + 1)
+    step = -slope * (min(rate, 1 / norm) if s.loss == SQUARED else rate)  # Never past the target.
     for j in range(len(s.z)):
         s.weights[o, j] += step * s.z[j]
         s.lag[o, j] += step * averaged * s.z[j]
     for e in range(len(indices)):
         j, gradient = len(s.z) + indices[e], slope * values[e]
         s.squares[o, j] += gradient * gradient
-        step = SPARSE_STEP * gradient / math.sqrt(s.squares[o, j] + SPARSE_DAMPING)
+        step = -SPARSE_STEP * gradient / math.sqrt(s.squares[o, j] + SPARSE_DAMPING)
         s.weights[o, j] += step
         s.lag[o, j] += step * averaged
 
 
 @inline
-def _test(s: State, y: float) -> float:
-    """The loss of the weights or of their average, whichever has done better of late.
+def _test(s: State, y: float, tested: Array) -> None:
+    """Note the scores of the weights or of their average, whichever has done better of late.
 
     The average wins on a steady stream, and the weights themselves on one that drifts.
     """
+    leader = 0 if s.clock[LEAD] > 0 else 1
+    for o in range(len(s.weights)):
+        tested[o] = _in_units(s, s.scores[leader, o])
+    tested[-1] = y
     latest, averaged = _miss(s, s.scores[0], y), _miss(s, s.scores[1], y)
-    loss = latest if s.clock[LEAD] > 0 else averaged
     s.clock[LEAD] = 0.999 * s.clock[LEAD] + averaged - latest + 1e-100  # Denormals are slow.
-    return loss
 
 
 @kernel
-def learn(s: State, rows: tuple[Array, ...], windows: tuple[Array, ...], passes: int) -> float:
-    """Train on the windows. Returns the summed loss of fresh rows, each tested before its step."""
+def learn(
+    s: State, rows: tuple[Array, ...], windows: tuple[Array, ...], passes: int, tested: Array
+) -> None:
+    """Train on the windows. Each fresh row's scores before its step go into `tested`."""
     dense, bounds, indices, values, y = rows
     starts, fresh, stops = windows
-    loss = 0.0
     for w in range(len(starts)):
         for done in range(passes):
             for i in range(starts[w], stops[w]):
                 entries = slice(bounds[i], bounds[i + 1])
                 _score(s, dense[i], indices[entries], values[entries])
                 if done == 0 and i >= fresh[w]:
-                    loss += _test(s, y[i])
-                    for j in range(dense.shape[1]):
-                        _observe(s, j, dense[i, j])
-                    _observe(s, dense.shape[1], y[i])
+                    _test(s, y[i], tested[i - fresh[0]])
+                    _observe(s.columns, s.scaling, dense[i], y[i])
                 _slopes(s, s.scores[0], y[i], s.scores[2])
                 for o in range(len(s.weights)):
                     if s.scores[2, o] != 0:
                         _descend(s, o, s.scores[2, o], indices[entries], values[entries])
                 s.clock[AVERAGED] += 1
                 _tick(s)
-    return loss
-
-
-@kernel
-def test(s: State, rows: tuple[Array, ...], losses: Array) -> None:
-    """Fill in the averaged model's loss on each of the first len(losses) rows."""
-    dense, bounds, indices, values, y = rows
-    for i in range(len(losses)):
-        entries = slice(bounds[i], bounds[i + 1])
-        _score(s, dense[i], indices[entries], values[entries])
-        losses[i] = _miss(s, s.scores[1], y[i])

@@ -1,5 +1,6 @@
 """What the stream's driver asks of a learning method, and what the methods share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol, Self
 
@@ -8,8 +9,11 @@ import numpy as np
 from peer.models import Models
 from peer.rows import Array, Rows, Shape
 from peer.stream.snapshot import Snapshot
+from peer.stream.tally import Quality
 from peer.stream.team import Team
 from peer.stream.windows import Windows
+
+BATCH_ROWS = 32
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +34,7 @@ class Outcome:
     """What a method has learnt."""
 
     published: Models
-    loss: float
+    quality: Quality
     """On the stream itself."""
     warning: str | None = None
 
@@ -65,6 +69,18 @@ class Method(Protocol):
 
     def absorb(self, other: Self, share: float) -> None:
         """Join in a model that was learnt apart, from this share of the two's rows."""
+
+
+def batches(windows: Windows, passes: int) -> Iterator[tuple[Rows, Rows | None]]:
+    """For learners in numpy: a few rows at a time, with those of them that are seen first now.
+
+    Batches are cut from each window, so they do not depend on how the rows arrive.
+    """
+    for start, fresh, stop in zip(windows.starts, windows.fresh, windows.stops, strict=True):
+        for done in range(passes):
+            for at in range(start, stop, BATCH_ROWS):
+                rows = windows.rows[at : min(at + BATCH_ROWS, stop)]
+                yield rows, None if done else rows[max(fresh - at, 0) :]
 
 
 def arrays_of(rows: Rows) -> tuple[Array, ...]:

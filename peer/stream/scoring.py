@@ -1,16 +1,20 @@
-"""A model's loss on a test file of any length."""
+"""A model's quality on a test file of any length."""
 
-import math
 from itertools import chain
 
 from peer.data import Config, Reading, read_chunks
 from peer.errors import InputError
 from peer.files import name_of
 from peer.model import Model
+from peer.models import GradientLearner
 from peer.rows import Task
+from peer.stream.tally import Quality, Tally, tested_by
+from peer.stream.team import Team
 
 # Scoring makes a number for each row and cluster or class. So many at a time fit the cache.
 SCORES_AT_ONCE = 1 << 18
+
+SAMPLE_ROWS = 250_000  # For the log loss and the AUC.
 
 
 class HeldOut:
@@ -23,16 +27,16 @@ class HeldOut:
             raise InputError(f"{name_of(path)} has no rows")
         self._chunks = chain([first], chunks)
 
-    def loss(self, model: Model) -> float:
-        """The error, the RMSE or the inertia. This uses the file up."""
+    def quality(self, model: Model) -> Quality:
+        """The model's figures on these rows. This uses the file up."""
         learner = model.config.make_learner()
         step = max(SCORES_AT_ONCE // learner.shape.outputs, 256)
-        power = 2 if learner.task is Task.REGRESS else 1
-        total, count = 0.0, 0
-        for chunk in self._chunks:
-            for start in range(0, len(chunk), step):
-                rows = chunk[start : start + step]
-                loss = learner.loss(model.answer(rows), rows)
-                total += loss if learner.task is Task.CLUSTER else len(rows) * loss**power
-                count += len(rows)
-        return total if learner.task is Task.CLUSTER else math.pow(total / count, 1 / power)
+        parts = (
+            chunk[at : at + step] for chunk in self._chunks for at in range(0, len(chunk), step)
+        )
+        if learner.task is Task.CLUSTER:
+            return {"inertia": sum(learner.loss(model.answer(rows), rows) for rows in parts)}
+        tally = Tally(learner, [0], SAMPLE_ROWS)
+        for rows in parts:
+            tally.add(tested_by(learner, model.published, rows))
+        return tally.quality(Team(), 1.0 if isinstance(learner, GradientLearner) else None)

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from peer.config import Config
 from peer.errors import InputError
-from peer.models import LEARNERS
+from peer.models import GradientLearner, Learner, learner_class, make_learner
 from peer.models.pegasos import LAMBDA
+from peer.rows import Task
 from peer.stream.method import Method, Start
 from peer.stream.windows import Window
 
@@ -15,6 +16,8 @@ ALPHA = 0.0001
 COST = 1000.0
 
 MAX_PASSES = 10_000
+
+COMPILED = ("svm", "logistic", "regression")
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,13 @@ class Settings:
 
     def __post_init__(self) -> None:
         self.new_window()
-        if self.learner not in LEARNERS:
-            raise InputError(f"a stream learns {', '.join(LEARNERS)}, not {self.learner!r}")
+        if learner_class(self.learner).task is Task.CLUSTER and self.learner != "kmeans":
+            raise InputError(f"a stream finds clusters with kmeans alone, not {self.learner!r}")
         if not 1 <= self.passes <= MAX_PASSES:
             raise InputError(f"passes must be from 1 to {MAX_PASSES:,}, not {self.passes:,}")
         if self.sync_every < 1:
             raise InputError(f"workers must agree every 1 or more windows, not {self.sync_every}")
-        if self.exact and self.learner in ("logistic", "regression"):
+        if self.exact and self.learner not in ("svm", "pegasos", "kmeans"):
             raise InputError(f"exact updates are published for svm and kmeans, not {self.learner}")
         if (self.alpha, self.cost) != (None, None) and not (self.exact and self.learner == "svm"):
             raise InputError("alpha and cost are the published SVM's: give them with svm and exact")
@@ -62,6 +65,8 @@ class Settings:
         """Why workers that never hear from each other cannot join their models, if they cannot."""
         if self.exact and self.learner == "kmeans":
             return "each worker's published k-means would move the same centroid to another cluster"
+        if self.learner not in (*COMPILED, "pegasos", "kmeans"):
+            return f"workers' {self.learner} models may drift to where their mean is no model"
         return None
 
     def new_window(self) -> Window:
@@ -81,5 +86,13 @@ class Settings:
                 return ExactSvm(start, alpha=0, cost=1 / LAMBDA, seed=self.seed)
             return ExactSvm(start, self.alpha or ALPHA, self.cost or COST, self.seed)
         from peer.stream.linear import Linear
+        from peer.stream.minibatch import Minibatch
+        from peer.stream.online import OwnUpdate
 
-        return Linear(start, self.learner, self.seed)
+        learner = make_learner(self.learner, start.shape)
+        if isinstance(learner, Learner):
+            return OwnUpdate(start, learner, self.seed)
+        assert isinstance(learner, GradientLearner)
+        if self.learner in COMPILED:
+            return Linear(start, learner, self.learner, self.seed)
+        return Minibatch(start, learner, self.seed)

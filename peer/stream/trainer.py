@@ -16,6 +16,7 @@ from peer.stream.method import Method, Start
 from peer.stream.settings import Settings
 from peer.stream.shares import Share
 from peer.stream.snapshot import Snapshot, pack, unpack
+from peer.stream.tally import Quality
 from peer.stream.team import Team
 from peer.stream.windows import Windows
 
@@ -36,6 +37,8 @@ class Report:
     rows_per_second: float
     loss: float
     """The test-then-train error or RMSE, or the inertia of the stream's rows."""
+    quality: Quality
+    """That loss by its name, and the other figures of the same rows."""
     warning: str | None = None
     """Why the model is worse than that loss suggests, if it is."""
 
@@ -133,28 +136,27 @@ class Trainer:
 
         Learning can go on afterwards, and is not changed by this.
         """
-        team, counts = self._team, self.counts
-        rows, windows = team.total(np.array([counts.rows, counts.windows])).tolist()
-        if rows < (self.config.k or 1):
+        if sum(self._team.gather(self.counts.rows)) < (self.config.k or 1):
             return None
         before = pack(self._method.snapshot())
+        model = self.finish()
+        self._method.restore(unpack(before))
+        return model
+
+    def finish(self) -> StreamModel:
+        """As `model`, but this ends the learning."""
+        team, counts, config = self._team, self.counts, self.config
+        rows, windows = team.total(np.array([counts.rows, counts.windows])).tolist()
+        if rows < (config.k or 1):
+            raise InputError(f"k is {config.k:,}, but the stream has only {rows:,} rows")
         if team.size > 1 and counts.turns % self._settings.sync_every:
             self._method.agree(counts.active)
         outcome = self._method.finish(rows)
-        self._method.restore(unpack(before))
-        report = Report(
-            rows, windows, team.size, rows / counts.seconds, float(outcome.loss), outcome.warning
-        )
+        loss, rate = outcome.quality[config.schema.task.value], rows / counts.seconds
+        report = Report(rows, windows, team.size, rate, loss, outcome.quality, outcome.warning)
         # Processors of different makes may round differently, so rank 0's model is everyone's.
         published, report = team.scatter([(outcome.published, report)] * team.size)
-        return StreamModel(self.config, published, report)
-
-    def finish(self) -> StreamModel:
-        """The model of a stream that has ended."""
-        if model := self.model():
-            return model
-        rows = sum(self._team.gather(self.counts.rows))
-        raise InputError(f"k is {self.config.k:,}, but the stream has only {rows:,} rows")
+        return StreamModel(config, published, report)
 
     def snapshot(self) -> Snapshot:
         """All that `restore` needs to go on exactly as this would."""
@@ -251,8 +253,8 @@ class Trainer:
             step = turns if alone else min(turns, every - counts.turns % every)
             if self._queue:
                 windows = self._queue.popleft()
-                self._method.learn(windows[:step])
-                counts.rows += int(windows.stops[step - 1] - windows.fresh[0])
+                self._method.learn(taken := windows[:step])
+                counts.rows += taken.fresh_rows
                 counts.windows += step
                 counts.active = True
                 if step < len(windows):

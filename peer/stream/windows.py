@@ -30,6 +30,11 @@ class Windows:
         nothing = np.zeros(0, np.int64)
         return Windows(rows, nothing, nothing, nothing)
 
+    @property
+    def fresh_rows(self) -> int:
+        """How many of their rows were in no earlier window."""
+        return int(self.stops[-1] - self.fresh[0]) if len(self.starts) else 0
+
     def __len__(self) -> int:
         return len(self.starts)
 

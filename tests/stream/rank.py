@@ -19,8 +19,8 @@ from tests.stream.interrupting import run
 def broken_and_unbroken(job):
     """One rank alone is asked to stop, and later all are killed."""
     team, local.SAVING_SHARE = team_of(MPI.COMM_WORLD), np.inf
-    stopped, _ = run(job, team, stop_at=2000 if team.rank == 1 else None)
-    run(job, team, kill_at=9000)
+    stopped, _ = run(replace(job, save_every=60), team, stop_at=2000 if team.rank == 1 else None)
+    run(job, team, kill_at=7000)
     resumed, counts = run(replace(job, save_every=60), team)
     unbroken, _ = run(replace(job, checkpoint=None), team)
     return stopped.report.rows, counts[0], resumed.report.rows, resumed.dumps() == unbroken.dumps()

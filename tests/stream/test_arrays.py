@@ -77,7 +77,7 @@ def test_classes_may_be_listed_for_a_sorted_stream():
         (([],), {}, "no rows"),
         ((X[:3],), {"learner": "kmeans", "k": 4}, "only 3 rows"),
         ((X,), {"learner": "kmeans"}, "needs k"),
-        ((X, Y), {"learner": "forest"}, "a stream learns"),
+        ((X, Y), {"learner": "forest"}, "no learner"),
         ((X, Y), {"passes": 0}, "passes"),
         ((X, Y), {"sync_every": 0}, "1 or more"),
         ((X, Y), {"alpha": 0.1}, "exact"),

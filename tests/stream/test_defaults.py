@@ -69,6 +69,27 @@ def test_regression(ordered):
     assert np.sqrt(np.mean((model.predict(X) - y) ** 2)) < 20.5
 
 
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize(
+    ("row", "column"), [(None, 0), (0, 0), (2500, 0), (-3, 0), (5, 2), (-3, 2)]
+)
+def test_regression_follows_a_long_tail_but_not_one_wild_row(row, column, ordered):
+    rng = np.random.default_rng(0)
+    km = rng.lognormal(1, 0.7, 5000)
+    km = np.sort(km) if ordered else km
+    rides = np.column_stack([km, rng.normal(size=5000), 3 * km + rng.normal(size=5000)])
+    if row is not None:
+        rides[row, column] = 1e9
+    model = learn_stream(rides[:, :2], rides[:, 2], learner="regression")
+    np.testing.assert_allclose(model.predict([[20, 0], [100, 0]]), [60, 300], rtol=0.02)
+
+
+def test_regression_follows_a_trend_in_time():
+    days = 20_000 + np.arange(5000.0)
+    model = learn_stream(days[:, None], 2 * (days - 20_000), learner="regression")
+    assert model.predict([[40_000]])[0] == pytest.approx(40_000, rel=0.02)
+
+
 def test_rows_are_tested_before_they_are_learnt_and_only_once():
     noise = np.random.default_rng(0).normal(size=(2000, 300))
     assert (

@@ -13,9 +13,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from peer.rows import Rows, Shape
 from peer.stream import learn_stream
 from tests.manual import ROOT
-from tests.stream import plain
+from tests.stream import own, plain
 from tests.stream.interrupting import job_of
 
 MPIEXEC = shutil.which("mpiexec", path=sysconfig.get_path("scripts")) or "mpiexec"
@@ -53,6 +54,14 @@ def job(request, tmp_path_factory):
         "svm, seldom": (uneven, svm | {"sync_every": 7}),
         "kmeans": (uneven, kmeans | SLIDING | {"exact": True}),
         "by label": (by_label, {"window": 100}),
+        "own gradient": (
+            split(X, Y, [1500] * ranks),
+            {"learner": "tests.stream.own:Network", "window": 100},
+        ),
+        "own update": (
+            split(X, Y, [1500] * ranks),
+            {"learner": "tests.stream.own:Perceptron", "window": 100},
+        ),
         "by blob": (by_blob, kmeans | {"window": 100}),
         "by blob, seldom": (by_blob, kmeans | {"sync_every": 1000}),
         "one file": [whole, "--test", whole, "--window", "64", "--json"],
@@ -63,7 +72,7 @@ def job(request, tmp_path_factory):
         "bad test": [whole, "--test", str(folder / "missing.csv")],
     }
     (folder / "cases").write_bytes(pickle.dumps(cases))
-    for options in (svm, {}, kmeans, kmeans | {"exact": True}):
+    for options in (svm, {}, cases["own gradient"][1], kmeans, kmeans | {"exact": True}):
         learn_stream(X[:50], Y[:50], **options)  # Compile once here, and not on every rank.
     done = mpiexec(ranks, "-m", "mpi4py", "-m", "tests.stream.rank", folder, cwd=ROOT)
     assert done.returncode == 0, done.stderr.decode()
@@ -99,6 +108,15 @@ def test_ranks_may_see_one_label_each(job):
         0, -1
     ]
     assert np.mean(np.sign(scores) != Y) < 0.047
+
+
+@pytest.mark.parametrize(
+    ("case", "name"), [("own gradient", "Network"), ("own update", "Perceptron")]
+)
+def test_ranks_agree_on_a_learner_of_the_users_own(job, case, name):
+    published = {name: array[None] for name, array in agreed(job, case)[0].items()}
+    labels = getattr(own, name)(Shape(5, 0, 2)).answer(published, Rows.of(X))["label"]
+    assert np.mean(labels != (Y > 0)) < 0.06
 
 
 @pytest.mark.parametrize("case", ["by blob", "by blob, seldom"])

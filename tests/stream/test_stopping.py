@@ -26,12 +26,13 @@ from peer.stream.team import Team
 from tests.stream import plain
 from tests.stream.interrupting import Watcher, job_of, run
 
-ROWS = 24_003
-X, Y = plain.halves(ROWS)
+ROWS = 12_003
+X, Y = plain.halves(24_003)  # More than the head of a pipe.
 LEARNERS = [
     {"learner": "svm"},
     {"learner": "regression"},
     {"learner": "pegasos"},
+    {"learner": "tests.stream.own:Perceptron", "window": 500, "slide": 500},
     {"learner": "kmeans", "k": 300},
     {"learner": "kmeans", "k": 9, "exact": True},
 ]
@@ -44,16 +45,17 @@ def save_at_every_chance(monkeypatch):
 
 @pytest.fixture(scope="module")
 def train(tmp_path_factory):
-    order = np.argsort(Y, kind="stable")  # So that the sample matters too.
+    order = np.argsort(Y[:ROWS], kind="stable")  # So that the sample matters too.
     return plain.write_csv(tmp_path_factory.mktemp("data") / "train.csv", X[order], Y[order])
 
 
 @pytest.mark.parametrize("options", LEARNERS, ids=str)
 def test_a_run_that_is_stopped_and_then_killed_ends_as_an_unbroken_one(train, tmp_path, options):
-    options = options | {"window": 100, "slide": 30}
+    options = {"window": 100, "slide": 30} | options
     unbroken, _ = run(job_of(train, **options))
     job = job_of(train, save=tmp_path / "model.json", checkpoint=tmp_path / "kept", **options)
-    stopped, _ = run(job, stop_at=3000)
+    job = replace(job, config=unbroken.config)  # Inferring it takes longer than learning.
+    stopped, _ = run(replace(job, save_every=60), stop_at=3000)
     assert 3000 <= stopped.report.rows < 6000
     assert (tmp_path / "model.json").read_bytes() == stopped.dumps()
     assert run(job, kill_at=6000)[1][0] == stopped.report.rows
@@ -88,7 +90,7 @@ def test_a_folder_of_parts_is_counted_once_too(tmp_path):
     for part in range(2):
         plain.write_csv(parts / f"{part}.csv", X[part::2], Y[part::2])
     job = job_of(parts, checkpoint=tmp_path / "kept")
-    assert run(job, stop_at=2000)[0].report.rows < ROWS / 2
+    assert run(job, stop_at=2000)[0].report.rows < len(X) / 2
     assert run(replace(job, save_every=60))[0].dumps() == run(job_of(parts))[0].dumps()
 
 
@@ -121,7 +123,7 @@ def test_a_silent_pipe_is_saved_meanwhile_and_goes_on_from_its_checkpoint(tmp_pa
     threading.Thread(target=pipe.write_bytes, args=[text], daemon=True).start()
     first = local.run(job, Team(), stop, Watcher(stop_once_saved)).report.rows
     os.close(held_open)
-    assert first == ROWS
+    assert first == len(X)
 
     os.mkfifo(pipe := tmp_path / "another")
     ones = b"".join(line for line in text.splitlines(True)[:100] if line.endswith(b",1\n"))
