@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 
 from peer.cli.options import data_options, deal_options, learner_options, load_dataset, say
-from peer.data import write_cluster
+from peer.data import Dataset, write_cluster
+from peer.schema.values import show
+
+UNLIKE_SPREADS = 10
 
 
 @click.command("init")
@@ -44,6 +48,8 @@ def command(
     or those of --test, go to DIR/test.jsonl.
     """
     dataset = load_dataset(data, shared=True, **options)
+    if options["learner"] == "kmeans" and options["standardise"] is None:
+        dataset = _standardised_if_unlike(dataset)
     dataset.config.make_learner().check()  # Refuses now what every node would refuse.
     if name is None:  # Unique, so that a state folder of one cluster is not taken for another's.
         name = f"{dataset.config.name[:57]}-{secrets.token_hex(3)}"
@@ -61,3 +67,18 @@ def command(
     rows_file = str(folder / "nodes" / "0.jsonl") if dealt else "FILE"
     start = ["gossiplearn", "node", "--config", str(config), "--data", rows_file]
     say([f"Start a node with: {shlex.join(start)}"])
+
+
+def _standardised_if_unlike(dataset: Dataset) -> Dataset:
+    columns = zip(dataset.config.schema.dense, dataset.train.dense.T, strict=True)
+    present = ((column.name, x[~np.isnan(x)]) for column, x in columns)
+    spreads = sorted((x.std(), name) for name, x in present if len(x) and np.ptp(x))
+    if not spreads or spreads[-1][0] < UNLIKE_SPREADS * spreads[0][0]:
+        return dataset
+    (least, narrow), (most, wide) = spreads[0], spreads[-1]
+    note = (
+        f"Turned on --standardise: {show(wide)} spreads {most / least:,.0f} times as far as "
+        f"{show(narrow)}, and would drown it. --no-standardise keeps the data's own units."
+    )
+    say([note])
+    return replace(dataset, config=replace(dataset.config, standardise=True))

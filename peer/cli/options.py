@@ -1,6 +1,7 @@
 """Options that several commands share, and the dataset that they describe."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
@@ -71,8 +72,14 @@ learner_options = _together(
         type=click.Choice(["none", "average"]),
         help="Whether a node averages an arriving model with its own.  [default: the learner's]",
     ),
+    click.option(
+        "--standardise/--no-standardise",
+        default=None,
+        help="Whether kmeans measures each column in its standard deviations.  "
+        "[default: no, but init does where they differ tenfold]",
+    ),
 )
-"""Gives a command `learner`, `k` and `merge`."""
+"""Gives a command `learner`, `k`, `merge` and `standardise`."""
 
 deal_options = _together(
     click.option(
@@ -116,7 +123,9 @@ def load_dataset(
 
     With `epsilon` the config gets the bounds that `privatise` needs. The rows are left as they are.
     """
+    standardise = bool(options.pop("standardise", None))
     dataset = load(data, **options, **vars(reading))
+    dataset = replace(dataset, config=replace(dataset.config, standardise=standardise))
     say(dataset.notes)
     say(filter(None, [advice.on_exposure(dataset.config.learner, dataset.config.make_learner())]))
     if epsilon is not None:

@@ -16,6 +16,7 @@ from peer.config.columns import columns_settings, read_columns
 from peer.errors import InputError
 from peer.files import read_text
 from peer.models import Predictor, learner_class, make_learner
+from peer.models.kmeans import StandardisedKMeans
 from peer.rows import Shape, Task
 from peer.schema.columns import HASHED, MAX_COLUMNS, Column, Kind
 from peer.schema.labels import MAX_CLASSES, Label, label_key, listing
@@ -77,6 +78,9 @@ class Config:
     min_batch: int = setting(
         DEFAULT_MIN_BATCH, int, comment="The fewest rows of others in any sum that a member sees."
     )
+    standardise: bool = setting(
+        False, bool, comment="Distances are in each column's standard deviations.", fingerprint=True
+    )
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= 64 or not self.name.isprintable():
@@ -88,6 +92,8 @@ class Config:
         if not 1 <= self.min_batch <= MAX_MIN_BATCH:
             raise InputError(f"min_batch must be from 1 to {MAX_MIN_BATCH:,}")
         check_k(self.schema.task, self.k)
+        if self.standardise and self.learner != "kmeans":
+            raise InputError("standardise goes with the learner kmeans alone")
         _check_columns(self.schema)
         _check_classes(self.schema)
         shape = self.shape
@@ -102,6 +108,8 @@ class Config:
 
     def make_learner(self) -> Predictor:
         """The cluster's learner."""
+        if self.standardise:
+            return StandardisedKMeans(self.shape, self.merge)
         return make_learner(self.learner, self.shape, self.merge)
 
     @cached_property
@@ -174,7 +182,7 @@ class Config:
         return {
             key: list(value) if isinstance(value, tuple) else value
             for key, value in settings.items()
-            if value is not None
+            if value is not None and value is not False
         }
 
     def dumps(self) -> str:

@@ -6,6 +6,7 @@ by averaging. docs/kmeans.md explains the method.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -136,11 +137,13 @@ class KMeans(GradientLearner):
         """Sorted along a public direction, so that nodes give a cluster the same number."""
         model, dense = self.named(weights), self.shape.dense
         places = model["places"].astype(np.float64)
-        places[:, :, :dense] *= scale[:, None]
+        units = self._units(scale)
+        places[:, :, :dense] *= units[:, None]
         # A share near 0 is mostly noise, and its centroid may be anywhere.
         shares = np.maximum(model["shares"] * self._size, 0.01).astype(np.float64)
         centroids = ward.condense(places, shares**3 / (shares**2 + tuning.STARVED**2), self.outputs)
         order = np.argsort(centroids @ (2 + self._initial["places"][0]), axis=1)
+        centroids[:, :, :dense] *= (scale / np.where(units > 0, units, 1))[:, None]
         centroids[:, :, :dense] += mean[:, None]
         return {"centroids": np.take_along_axis(centroids, order[:, :, None], axis=1)}
 
@@ -165,9 +168,13 @@ class KMeans(GradientLearner):
         squares = scores[:, -1]
         return {"cluster": squares.argmin(axis=1), "distance": np.sqrt(squares.min(axis=1))}
 
+    def _units(self, scale: Array) -> Array:
+        """The distance that one deviation of each column makes."""
+        return scale
+
     def _metric(self, scale: Array) -> Array:
         """What a squared offset counts in each dense column and in the hashed block, up to 1."""
-        units = np.column_stack([scale, np.full(len(scale), bool(self.shape.sparse))])
+        units = np.column_stack([self._units(scale), np.full(len(scale), bool(self.shape.sparse))])
         return np.square(units / np.maximum(units.max(axis=1, keepdims=True), 1e-35))
 
     def _nearest(
@@ -196,6 +203,25 @@ class KMeans(GradientLearner):
         distances[np.arange(self._size) >= batch.repeat(active)[:, None]] = np.inf
         nearest = distances.argmin(axis=1)
         return nearest, np.sqrt(np.maximum(hashed[np.arange(len(z)), nearest], 0), dtype=np.float32)
+
+
+class StandardisedKMeans(KMeans):
+    """Distances are in each column's deviations. Centroids are still published in its units."""
+
+    def publish(self, weights: Array, mean: Array, scale: Array) -> Models:
+        return super().publish(weights, mean, scale) | {"scale": scale.astype(np.float64)}
+
+    def untrained(self) -> Models:
+        return super().untrained() | {"scale": np.zeros((1, self.shape.dense))}
+
+    def scores(self, published: Models, rows: Rows) -> Array:
+        scale, centroids = published["scale"][-1], published["centroids"][-1:].copy()
+        factors = 1 / np.where(scale > 0, scale, np.inf)
+        centroids[:, :, : self.shape.dense] *= factors
+        return super().scores({"centroids": centroids}, replace(rows, dense=rows.dense * factors))
+
+    def _units(self, scale: Array) -> Array:
+        return np.sign(scale)
 
 
 def _radius(model: Models) -> Array:
