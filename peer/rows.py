@@ -43,6 +43,8 @@ class Shape:
     sparse: int = 0
     outputs: int = 1
     """The number of classes, or of clusters, or 1 for regression."""
+    hidden: tuple[int, ...] = ()
+    """The widths of a network's hidden layers, if the user chose them."""
 
 
 @dataclass(frozen=True, slots=True)

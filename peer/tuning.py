@@ -47,6 +47,13 @@ AVERAGED = 0.3
 MAX_AVERAGED = 30
 """The same, in models at most."""
 
+# Neural networks
+
+LOCAL_ROWS = 50
+"""For each of a node's steps at home. Fewer add noise and take time; more leave fewer steps."""
+LOCAL_STEP = 3.0
+"""The size of such a step. Shorter ones gain nothing; longer ones let unlike sites drift apart."""
+
 # Scaling
 
 SURVEY_PERIODS = 16

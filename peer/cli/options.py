@@ -57,16 +57,32 @@ data_options = _together(
 )
 """Gives a command `test`, `seed`, and the fields of `Source` from `label` to `reading`."""
 
+
+def _widths(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, ...] | None:
+    try:
+        return None if text is None else tuple(map(int, text.split(",")))
+    except ValueError:
+        raise click.BadParameter("give whole numbers, such as 64,32") from None
+
+
+hidden_option = click.option(
+    "--hidden",
+    metavar="N,N",
+    callback=_widths,
+    help="The widths of mlp's hidden layers.  [default: 64]",
+)
+
 learner_options = _together(
     click.option(
         "--learner",
         default="svm",
         metavar="NAME",
         show_default=True,
-        help="svm, logistic, regression, kmeans, pegasos (the 2011 paper exactly), "
-        "or your own as package.module:Class.",
+        help="svm, logistic, regression, mlp (a neural network), mlp-regression, kmeans, "
+        "pegasos (the 2011 paper exactly), or your own as package.module:Class.",
     ),
     click.option("--k", type=click.IntRange(1), metavar="K", help="Clusters for kmeans to find."),
+    hidden_option,
     click.option(
         "--merge",
         type=click.Choice(["none", "average"]),
@@ -79,7 +95,7 @@ learner_options = _together(
         "[default: no, but init does where they differ tenfold]",
     ),
 )
-"""Gives a command `learner`, `k`, `merge` and `standardise`."""
+"""Gives a command `learner`, `k`, `hidden`, `merge` and `standardise`."""
 
 deal_options = _together(
     click.option(

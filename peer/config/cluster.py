@@ -4,6 +4,7 @@ import hashlib
 import math
 import tomllib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from peer.errors import InputError
 from peer.files import read_text
 from peer.models import Predictor, learner_class, make_learner
 from peer.models.kmeans import StandardisedKMeans
+from peer.models.mlp import Mlp
 from peer.rows import Shape, Task
 from peer.schema.columns import HASHED, MAX_COLUMNS, Column, Kind
 from peer.schema.labels import MAX_CLASSES, Label, label_key, listing
@@ -28,6 +30,7 @@ DEFAULT_HASH_WIDTH = 4096
 DEFAULT_MIN_BATCH, MAX_MIN_BATCH = 8, 1000
 MAX_HASH_WIDTH = 1 << 20
 MAX_CLUSTERS = 100_000
+MAX_LAYERS = 8
 MAX_WEIGHTS = 1 << 24  # Of one model: 64 MB as 32-bit floats, and it travels every period.
 
 _HEAD_COMMENTS = {
@@ -65,7 +68,9 @@ class Config:
 
     name: str
     schema: Schema
-    learner: str = setting("svm", str, comment="svm, logistic, regression, kmeans or pegasos.")
+    learner: str = setting(
+        "svm", str, comment="svm, logistic, regression, mlp, mlp-regression, kmeans or pegasos."
+    )
     k: int | None = setting(None, int, comment="The number of clusters to find.")
     merge: str | None = setting(
         None,
@@ -80,6 +85,9 @@ class Config:
     )
     standardise: bool = setting(
         False, bool, comment="Distances are in each column's standard deviations.", fingerprint=True
+    )
+    hidden: Sequence[int] | None = setting(
+        None, list, comment="The widths of the network's hidden layers.", fingerprint=True
     )
 
     def __post_init__(self) -> None:
@@ -96,15 +104,18 @@ class Config:
             raise InputError("standardise goes with the learner kmeans alone")
         _check_columns(self.schema)
         _check_classes(self.schema)
-        shape = self.shape
-        if (shape.dense + shape.sparse) * shape.outputs > MAX_WEIGHTS:
+        if self.hidden is not None:
+            check_hidden(self.learner, self.hidden)
+            object.__setattr__(self, "hidden", tuple(self.hidden))
+        if learner_class(self.learner).size(self.shape) > MAX_WEIGHTS:
             raise InputError(f"a model would have more than the limit of {MAX_WEIGHTS:,} weights")
 
     @property
     def shape(self) -> Shape:
         """What the learner needs to know."""
         schema = self.schema
-        return Shape(len(schema.dense), schema.hash_width, self.k or len(schema.classes) or 1)
+        outputs = self.k or len(schema.classes) or 1
+        return Shape(len(schema.dense), schema.hash_width, outputs, tuple(self.hidden or ()))
 
     def make_learner(self) -> Predictor:
         """The cluster's learner."""
@@ -211,6 +222,14 @@ def check_k(task: Task, k: int | None) -> None:
         raise InputError("k is the number of clusters, and goes with the learner kmeans alone")
     if task is Task.CLUSTER and not 1 <= (k or 0) <= MAX_CLUSTERS:
         raise InputError(f"kmeans needs k (--k), a number of clusters from 1 to {MAX_CLUSTERS:,}")
+
+
+def check_hidden(learner: str, hidden: Sequence[int]) -> None:
+    """Refuse layers that are impossible or out of place."""
+    if not issubclass(learner_class(learner), Mlp):
+        raise InputError("hidden layers go with the learners mlp and mlp-regression alone")
+    if not 1 <= len(hidden) <= MAX_LAYERS or not all(type(n) is int and n > 0 for n in hidden):
+        raise InputError(f"hidden must be 1 to {MAX_LAYERS} whole numbers above 0, such as 64,32")
 
 
 def _shares_slots(column: Column) -> bool:

@@ -50,7 +50,8 @@ class LabelTally:
         """Why these cannot be classes, if they cannot."""
         count, rows = len(self.counts), self.counts.total()
         numbers = [plain_number(key) for key in self.counts]
-        advice = " To predict a number, use --learner regression." * (None not in numbers)
+        advice = " To predict a number, use --learner regression or mlp-regression."
+        advice *= None not in numbers
         if count < 2:
             return (
                 f"has the one value {self._show(*self.counts)}, and a classifier needs two. "

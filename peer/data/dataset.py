@@ -61,6 +61,7 @@ def load(
     learner: str = "svm",
     k: int | None = None,
     merge: str | None = None,
+    hidden: Sequence[int] | None = None,
     seed: int = 0,
     **options: Any,
 ) -> Dataset:
@@ -75,7 +76,7 @@ def load(
     with open_table(path, reading, source.named) as (form, pieces):
         survey = Survey(source, form, learner, k, merge)
         tables = [_copied(table) for table in map(survey.add, pieces) if table.size]
-        config = survey.config()
+        config = replace(survey.config(), hidden=hidden)
     schema, decode = config.schema, Decoder(form, config.schema, reading=reading)
     notes = ["Using the bundled Iris flowers (Fisher, 1936)."] if path is IRIS else survey.notes
     chunks, cells = _encode(decode, (survey.arrange(table, schema) for table in _drain(tables)))

@@ -10,7 +10,7 @@ def on_exposure(name: str, learner: Predictor) -> str | None:
         return None
     return (
         f"The learner {name} shows each node's rows to its peers. To keep them private, use svm, "
-        "logistic, regression, kmeans or a GradientLearner of your own."
+        "logistic, regression, mlp, kmeans or a GradientLearner of your own."
     )
 
 

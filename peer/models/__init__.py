@@ -8,6 +8,7 @@ from peer.models.batch import Batch
 from peer.models.gradient import GradientLearner
 from peer.models.kmeans import KMeans
 from peer.models.linear import Logistic, Regression, Svm
+from peer.models.mlp import Mlp, MlpRegression
 from peer.models.online import Learner
 from peer.models.pegasos import Pegasos
 from peer.rows import Shape
@@ -29,6 +30,8 @@ LEARNERS: dict[str, type[Predictor]] = {
     "pegasos": Pegasos,
     "logistic": Logistic,
     "regression": Regression,
+    "mlp": Mlp,
+    "mlp-regression": MlpRegression,
     "kmeans": KMeans,
 }
 

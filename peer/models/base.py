@@ -76,6 +76,11 @@ class Predictor(ABC):
         self.outputs = 1 if is_pair else shape.outputs
         """How many scores a model gives: two classes need only one."""
 
+    @classmethod
+    def size(cls, shape: Shape) -> int:
+        """About how many weights a model has, found without making one."""
+        return (shape.dense + shape.sparse) * shape.outputs
+
     @abstractmethod
     def untrained(self) -> Models:
         """A stack of one published model that knows nothing."""

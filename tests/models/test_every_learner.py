@@ -17,7 +17,9 @@ from tests.networks import blobs, documents, loss, network_of, run
 PAGE = Path(__file__).parents[2] / "docs" / "own-learner.md"
 
 
-@pytest.fixture(params=[*LEARNERS, "own:Network", "own:Perceptron"])
+@pytest.fixture(
+    params=[*(n for n in LEARNERS if n != "mlp-regression"), "own:Network", "own:Perceptron"]
+)
 def name(request, monkeypatch):
     module = ModuleType("own")
     for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
