@@ -51,7 +51,7 @@ MAX_AVERAGED = 30
 
 LOCAL_ROWS = 50
 """For each of a node's steps at home. Fewer add noise and take time; more leave fewer steps."""
-LOCAL_STEP = 3.0
+LOCAL_STEP = 1.0
 """The size of such a step. Shorter ones gain nothing; longer ones let unlike sites drift apart."""
 
 # Scaling

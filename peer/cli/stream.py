@@ -11,7 +11,7 @@ from typing import Any
 import click
 import orjson
 
-from peer.cli.options import data_options, json_option
+from peer.cli.options import data_options, hidden_option, json_option
 from peer.data import Config, Source
 from peer.errors import InputError
 from peer.models import LEARNERS
@@ -51,6 +51,7 @@ FIGURES = {
     help=f"{', '.join(LEARNERS)}, or your own as package.module:Class.  [default: svm]",
 )
 @click.option("--k", type=click.IntRange(1), metavar="K", help="Clusters for kmeans to find.")
+@hidden_option
 @click.option(
     "--config",
     metavar="FILE",
@@ -160,7 +161,7 @@ def _plan(data: str, learner: str | None, k: int | None, config: str | None, **o
     source = Source(data, **reading)
     if config is None:
         return Job(source, Settings(learner or "svm", **learning), k, **options)
-    if learner or k or source.named or source.classes:
+    if learner or k or learning["hidden"] or source.named or source.classes:
         raise InputError("--config sets the columns and the learner: leave out their options")
     known = Config.load(config)
     settings = Settings(known.learner, **learning)

@@ -82,7 +82,8 @@ def _config(
         raise InputError(
             "a classifier needs two labels: if the first chunk lacks one, give classes"
         )
-    return Config("stream", schema_of(columns, task, classes), settings.saved_learner, k)
+    schema = schema_of(columns, task, classes)
+    return Config("stream", schema, settings.saved_learner, k, hidden=settings.hidden)
 
 
 def _regrouped(chunks: Iterator[Rows]) -> Iterator[Rows]:

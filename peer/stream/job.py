@@ -36,7 +36,7 @@ class Job:
         if self.config is None:
             source = replace(self.source, path=path)
             with open_feed(source, self.settings.saved_learner, self.k) as feed:
-                yield feed
+                yield replace(feed, config=self.settings.saved_config(feed.config))
         else:
             reading = self.source.reading
             with open_rows(path, self.config.schema, reading=reading) as (decode, pieces):

@@ -33,6 +33,7 @@ class Settings:
     alpha: float | None = None
     cost: float | None = None
     seed: int = 0
+    hidden: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         self.new_window()
@@ -58,7 +59,7 @@ class Settings:
 
     def saved_config(self, config: Config) -> Config:
         """The config of the model that these settings learn."""
-        return replace(config, learner=self.saved_learner)
+        return replace(config, learner=self.saved_learner, hidden=self.hidden or config.hidden)
 
     @property
     def needs_feedback(self) -> str | None:
