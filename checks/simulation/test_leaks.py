@@ -9,7 +9,7 @@ from peer import tuning
 from peer.models import make_learner
 from peer.rows import Rows, Shape
 from peer.training import surveys
-from sampler.sums import roles
+from sampler.sums import adding
 
 COLUMNS, ALLOWED = 12, 0.05
 SMALL = Setting(16, clusters=16, cycles=100, drop=0.1)
@@ -47,14 +47,14 @@ def test_the_estimators_succeed_on_pegasos():
 
 
 def test_they_succeed_on_sums_without_noise(monkeypatch):
-    """Just above the size of a view, where sums differ in their givers."""
+    """Just above the size of a view, where no sum waits for everybody."""
     monkeypatch.setattr(tuning, "NOISE", 0)
     monkeypatch.setattr(surveys, "contribute", without_noise(surveys.contribute))
     assert leaks("svm", Setting(24, 12, 300, drop=0.1, viewers=12))["row"].excess > ALLOWED
 
 
 def test_they_succeed_on_sums_that_wait_for_nobody(monkeypatch):
-    monkeypatch.setattr(roles, "QUORUM_PERIODS", 0)
+    monkeypatch.setattr(adding, "QUORUM_PERIODS", 0)
     assert leaks("svm", SMALL)["row"].excess > ALLOWED
 
 

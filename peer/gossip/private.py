@@ -98,7 +98,7 @@ class PrivateNodes(Nodes):
     def _work(self, nodes: Ids, rows: Array) -> list[Messages]:
         sent = []
         for sums, since in (self._gradients, self._since_sum), (self._surveys, self._since_survey):
-            for closed in sums.close(nodes):
+            for closed in sums.close(nodes, self._roles.quorum):
                 since[closed.senders] = 0
                 sent.append(closed)
         # Surveys thin out as a model ages, so most of a new network's come early.
@@ -108,9 +108,13 @@ class PrivateNodes(Nodes):
         alone = (self._since_sum[nodes] > tuning.PATIENCE) & (rows >= self._min_batch)
         if some(alone):
             self._learn_alone(nodes[alone], due[alone])
-        calls = self._roles.answer(nodes[rows > 0])
+        # Where sums wait for everybody, a node with no rows gives an empty share.
+        calls = self._roles.answer(nodes[(rows > 0) | ~self._has_full_view(nodes)])
+        # Elsewhere an opener stays out of its surveys, or they would lean towards its rows.
+        openers = calls.body["peers"][:, 0]
+        opens = (openers == calls.receivers) & self._has_full_view(calls.receivers)
         for sums, contribute, wanted in (
-            (self._surveys, self._moments, calls.body["topics"] > 0),
+            (self._surveys, self._moments, (calls.body["topics"] > 0) & ~opens),
             (self._gradients, self._gradient, self.started[calls.receivers]),
         ):
             if some(wanted):
@@ -138,6 +142,9 @@ class PrivateNodes(Nodes):
                         wave.receivers, wave.body
                     )
         return []
+
+    def _has_full_view(self, nodes: Ids) -> Array:
+        return self.views.entries[nodes, -1] != NOBODY
 
     # Giving
 
@@ -179,7 +186,7 @@ class PrivateNodes(Nodes):
             return []
         found = self._findings(topic, totals.vectors, totals.givers)
         own = Messages(topic, totals.openers, totals.openers, found)
-        is_full = self.views.entries[totals.openers, -1] != NOBODY
+        is_full = self._has_full_view(totals.openers)
         others = self.views.broadcast(own, np.where(is_full, totals.collectors, NOBODY))
         return [Messages.join([own, *others])]
 

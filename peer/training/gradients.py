@@ -41,7 +41,8 @@ def contribute(means: Means, drawn: Array, min_batch: int, rng: np.random.Genera
 
     Any `min_batch` rows bring noise enough to hide one, whoever holds them.
     """
-    noise = tuning.NOISE * np.sqrt(np.minimum(means.rows / min_batch, 1)) * means.rows / drawn
+    noise = tuning.NOISE * np.sqrt(np.minimum(means.rows / min_batch, 1)) * means.rows
+    noise /= np.maximum(drawn, 1)
     noisy = rng.standard_normal(means.gradient.shape, np.float32)
     noisy *= (_UNITS * noise).astype(np.float32)[:, None]
     noisy += (_UNITS * means.rows).astype(np.float32)[:, None] * means.gradient

@@ -1,5 +1,6 @@
 """One kind of vector, from the givers' shares to the opened sum."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,13 @@ from sampler.sums.roles import TERM_PERIODS
 MAX_GIVERS = 128
 """In one sum. Whoever gives must keep each number below 2³¹ over this."""
 _USUAL_GIVERS = 32  # Room for a view and some latecomers. Each costs a tag in every sum.
+
+QUORUM_PERIODS = 5
+"""How long a sum waits for a giver. With less, lost shares single givers out more often; with more,
+a dead member slows a small cluster further until the views forget it."""
+
+Quorum = Callable[[Ids], tuple[Ids, NDArray[np.bool_]]]
+"""For nodes with an open sum: how many givers each waits for, and whether it still collects."""
 
 
 class Totals(NamedTuple):
@@ -105,8 +113,12 @@ class Sums:
             shares.body["vector"], starts, dtype=np.int32
         )
 
-    def close(self, nodes: Ids) -> list[Messages]:
-        """The period of these nodes is up: pass on their covered sums, and drop outdated ones."""
+    def close(self, nodes: Ids, quorum: Quorum | None = None) -> list[Messages]:
+        """The period of these nodes is up: pass on their covered sums, and drop outdated ones.
+
+        A collector that hears what its sums come to can solve for the givers that some of them
+        lack. So a sum in which a giver has too few rows to cover each other waits for its quorum.
+        """
         nodes = nodes[self._places[nodes] != NOBODY]
         if not len(nodes):
             return []
@@ -114,7 +126,14 @@ class Sums:
         rows = pool["rows"][places].astype(np.int64)
         covered = rows.sum(axis=1) - rows.max(axis=1) >= self._min_batch
         pool["periods"][places] += 1
-        done = covered | (pool["periods"][places] >= TERM_PERIODS)
+        done = pool["periods"][places] >= TERM_PERIODS
+        if quorum:
+            givers, collecting = quorum(nodes)
+            small = ((rows > 0) & (rows < self._min_batch)).any(axis=1)
+            lacking = small & (pool["filled"][places] < givers)
+            covered &= ~lacking | collecting & (pool["periods"][places] >= QUORUM_PERIODS)
+            done |= lacking & ~collecting  # A change of collector has split it.
+        done |= covered
         self._places[nodes[done]] = NOBODY
         self._free += places[done].tolist()
         fields = {"givers": "filled", "tags": "tags", "vector": "vector"}

@@ -86,6 +86,11 @@ class Roles:
         self._followed["topics"][nodes] = 0
         return Messages("call", self._collectors[nodes], nodes, body)
 
+    def quorum(self, nodes: Ids) -> tuple[Ids, NDArray[np.bool_]]:
+        """A `Quorum` of the whole cluster if it fits in a view, and else of nobody."""
+        sizes = self._views.sizes(nodes)
+        return np.where(sizes < self._views.size, sizes + 1, 0), self._collectors[nodes] == nodes
+
     def _follow(self, calls: Messages) -> None:
         nodes = calls.receivers
         self._collectors[nodes], self._silence[nodes] = calls.senders, 0
