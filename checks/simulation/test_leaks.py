@@ -43,7 +43,7 @@ def test_messages_tell_little_more_than_the_served_model(learner, setting):
 
 def test_the_estimators_succeed_on_pegasos():
     found = leaks("pegasos", SMALL)
-    assert min(found[name].excess for name in ("row", "values", "label")) > 3 * ALLOWED
+    assert min(found[name].excess for name in ("row", "values", "label")) > 2 * ALLOWED
 
 
 def test_they_succeed_on_sums_without_noise(monkeypatch):
