@@ -143,10 +143,14 @@ def _from_document(document: Any, trusted: str | None) -> Model:
 
 
 def upgraded(published: Models, learner: Predictor) -> Models:
-    """With the arrays that models of version 1 lack: those cut off values at 5 deviations."""
-    if "cutoff" not in learner.published_layout:
-        return published
-    return published | {"cutoff": np.full(published["mean"].shape[:-1], 5.0)}
+    """With the arrays that models of version 1 lack: a fixed cutoff, and no calibration."""
+    hinged = getattr(learner, "slope", None)  # A margin of 1 is about as sure as odds of e².
+    lacking = {"cutoff": np.float64(5), "sharpness": np.float32(2 if hinged else 1)}
+    return published | {
+        name: np.full(published["mean"].shape[:-1], value)
+        for name, value in lacking.items()
+        if name in learner.published_layout
+    }
 
 
 def _array(name: str, values: Any, dtype: Any, shape: tuple[int, ...]) -> Array:

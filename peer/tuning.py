@@ -18,6 +18,8 @@ BATCH_ROWS = 400
 NOISE = 0.2
 """On each coordinate of a sum of `min_batch` rows, where a row has about 1. With less, a collector
 can tell rows by who was absent; more costs accuracy where rows are few."""
+TALLY_NOISE = 1.0
+"""The same for the counts behind the quality figures. Less shows labels; more blurs rare classes."""
 PATIENCE = 5
 """Periods without a sum until a node with `min_batch` rows learns alone. With fewer, sites drift
 apart on a slow network; with more, a lone node starts late."""
@@ -53,6 +55,8 @@ LOCAL_ROWS = 50
 """For each of a node's steps at home. Fewer add noise and take time; more leave fewer steps."""
 LOCAL_STEP = 1.0
 """The size of such a step. Shorter ones gain nothing; longer ones let unlike sites drift apart."""
+SETTLED = 0.25
+"""The cosine between steps below which a model is worth asking. Lower is ready later."""
 
 # Scaling
 

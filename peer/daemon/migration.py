@@ -7,6 +7,7 @@ from peer.gossip.queues import LENGTH
 from peer.model import upgraded
 from peer.models import GradientLearner, Models, Predictor
 from peer.models.kmeans import KMeans
+from peer.training.quality import Quality
 
 
 def from_version_1(old: Models, learner: Predictor) -> Models:
@@ -36,6 +37,8 @@ def from_version_1(old: Models, learner: Predictor) -> Models:
         **{f"queue.{name}": ring for name, ring in upgraded(queue, learner).items()},
         "model.age": old["model.age"] * (pushed > 0),
         "model.weights": weights,
+        "model.tallies": np.zeros((len(pushed), Quality(learner).width), np.float32),
+        "settled": pushed > 0,
         "model.mean": mean,
         "model.scale": scale.astype(np.float32),
         "model.surveys": (scale > 0) * np.float32(tuning.YOUTH),

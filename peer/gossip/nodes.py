@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -85,6 +86,14 @@ class Nodes(ABC):
     def ready(self, node: int) -> bool:
         """Whether the node has a model to predict with."""
         return self._queues.pushed_by(node) > 0
+
+    def is_settled(self, node: int) -> bool:
+        """Whether its model has stopped improving quickly, and so is worth asking."""
+        return self.ready(node)
+
+    def quality(self, node: int) -> dict[str, Any]:
+        """What the node knows of the model's loss on the network's training rows."""
+        return {}
 
     def queue_of(self, node: int) -> Models:
         """A copy of a node's published models, oldest first."""

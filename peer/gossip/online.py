@@ -6,7 +6,7 @@ from peer.gossip.nodes import Nodes, Options
 from peer.models import Batch, Learner
 from peer.models.base import Models, assign, select
 from peer.rows import Array, Holdings
-from sampler.messages import Ids, Messages, every, some
+from sampler.messages import NOBODY, Ids, Messages, every, some
 
 _NODES_AT_ONCE = 4096
 
@@ -31,6 +31,12 @@ class OnlineNodes(Nodes):
 
     def directions(self, nodes: Ids) -> Array:
         return self.learner.direction(select(self.models, nodes))
+
+    def tick(self, nodes: Ids) -> list[Messages]:
+        """A node with no peer passes its model to itself, and so goes on learning."""
+        if len(lone := nodes[self.views.entries[nodes, 0] == NOBODY]):
+            self._improve(lone, select(self.models, lone), np.zeros(len(lone), bool))
+        return super().tick(nodes)
 
     def _outgoing(self, nodes: Ids) -> Models:
         return select(self.models, nodes)

@@ -7,6 +7,7 @@ ever, but hold nothing of their sender's rows that they do not hold of everybody
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from peer.training.average import Average
 from peer.training.gradients import Means
 from peer.training.headcount import Headcount
 from peer.training.optimiser import Descent, Pace
+from peer.training.quality import Quality, Tallies
 from peer.training.scaling import Scaling
 from peer.training.working import Working
 from sampler.messages import NOBODY, Field, Ids, Messages, every, some
@@ -41,7 +43,10 @@ class PrivateNodes(Nodes):
         super().__init__(learner, holdings, rng, options)
         count, cipher = self.count, options.cipher
         columns, size = learner.columns(holdings.rows[:0]).shape[1], len(learner.first)
-        self.models = Working(Scaling.unknown(count, columns), Descent.at(learner.first, count))
+        self._quality = Quality(learner)
+        tallies = Tallies(np.zeros((count, self._quality.width), np.float32))
+        scaling, descent = Scaling.unknown(count, columns), Descent.at(learner.first, count)
+        self.models = Working(scaling, descent, tallies)
         self._averages = Average.of(self.models[np.arange(0, count, options.queue_stride)])
         self._pace = Pace.unknown(count, learner)
         self._headcount = Headcount.draw(count, rng)
@@ -50,8 +55,11 @@ class PrivateNodes(Nodes):
         self._secret = rng.spawn(1)[0] if isinstance(cipher, NoCipher) else np.random.default_rng()
         self._roles = Roles(self.views, cipher.public_key, rng)
         self._gradients = Sums("gradient", count, size + gradients.EXTRA, least, cipher)
-        self._surveys = Sums("survey", count, columns * surveys.WIDTH, least, cipher)
-        self._since_sum, self._since_survey = np.zeros((2, count), np.int64)
+        width = self._quality.width + columns * surveys.WIDTH
+        self._surveys = Sums("survey", count, width, least, cipher)
+        self._since_sum, self._since_survey, self._learning = np.zeros((3, count), np.int64)
+        self._surveyed_rows = np.zeros(count, np.float32)
+        self._settled = np.zeros(count, bool)
         self._dropped = 0
 
     @property
@@ -68,6 +76,18 @@ class PrivateNodes(Nodes):
     def uncovered_rows(self) -> int:
         rows = np.diff(self.holdings.bounds)
         return int(rows[(rows < self._min_batch) & (self._since_sum > 2 * tuning.PATIENCE)].sum())
+
+    def is_settled(self, node: int) -> bool:
+        return bool(self._settled[node])
+
+    def quality(self, node: int) -> dict[str, Any]:
+        """A cluster that fits in a view has counted its rows. A larger one estimates them."""
+        figures = self._quality.figures(
+            self.models.quality.tallies[node], self.models.scaling.scale[node]
+        )
+        counted = self._surveyed_rows[node] * (self.views.entries[node, -1] == NOBODY)
+        rows = round(float(counted or self.population(np.array([node]))[0]))
+        return {"rows": rows, **figures} if self.ready(node) else {}
 
     def population(self, nodes: Ids) -> Array:
         """Roughly how many rows the network has, as each of these nodes reckons."""
@@ -90,6 +110,7 @@ class PrivateNodes(Nodes):
         self.models.descent.coast(nodes)
         self._since_sum[nodes] += 1
         self._since_survey[nodes] += 1
+        self._learning[nodes] += self.ages[nodes] > 0
         sent = super().tick(nodes)
         if sent:
             sent.append(self._roles.introduce(sent[0].senders, sent[0].receivers))
@@ -157,9 +178,18 @@ class PrivateNodes(Nodes):
         return gradients.contribute(means, batch.counts, self._min_batch, self._secret)
 
     def _moments(self, nodes: Ids) -> Array:
-        batch = Batch.draw(self.holdings, nodes, self._secret)
-        x, rows = self.learner.columns(batch.rows), np.minimum(batch.held, gradients.MAX_ROWS)
-        return surveys.contribute(x, batch, rows, self.models.scaling[nodes], self._secret)
+        """Surveys are rare, so they can afford enough rows to find a rare class."""
+        batch = Batch.draw(self.holdings, nodes, self._secret, 10 * tuning.BATCH_ROWS)
+        learner, models, quality = self.learner, self.models[nodes], self._quality
+        x, rows = learner.columns(batch.rows), np.minimum(batch.held, gradients.MAX_ROWS)
+        sharpness = quality.sharpness(models.quality.tallies, self.population(nodes))
+        per_row = quality.per_row(models.descent.weights, batch, models.scaling.arrays, sharpness)
+        return np.hstack(
+            [
+                quality.contribute(per_row, batch, rows, self._min_batch, self._secret),
+                surveys.contribute(x, batch, rows, models.scaling, self._secret),
+            ]
+        )
 
     def _learn_alone(self, nodes: Ids, survey_is_due: Array) -> None:
         """`min_batch` rows at one node are a sum of their own, for when no other comes about."""
@@ -173,7 +203,9 @@ class PrivateNodes(Nodes):
 
     def _findings(self, topic: str, totals: Array, givers: Array) -> Models:
         if topic == "survey":
-            return dict(zip(("mean", "spread"), surveys.moments(totals), strict=True))
+            tallies, moments = np.split(totals, [self._quality.width], axis=1)
+            mean, spread = surveys.moments(moments)
+            return {"mean": mean, "spread": spread, **self._quality.found(tallies)}
         means = gradients.means(totals, givers)
         return means.arrays | {"gradient": bfloat.narrow(means.gradient)}
 
@@ -207,10 +239,14 @@ class PrivateNodes(Nodes):
         survey = surveys.finding(found["mean"], found["spread"], scaling)
         # Values were cut off, so no honest survey is much farther than that.
         sound = survey.sound() & scaling.near(survey, 3 * tuning.CUTOFF)
+        sound &= self._quality.sound(found["tallies"]) & (found["rows"] > 0)
         self._dropped += int(np.count_nonzero(~sound))
         nodes = nodes[sound]
         models = self.models[nodes]
         models.rescale(self.learner, survey[sound])
+        self._surveyed_rows[nodes] = rows = np.minimum(found["rows"][sound], 2**31)
+        # A survey of many rows is precise enough by itself. Small ones are averaged.
+        models.quality.blend(found["tallies"][sound], np.maximum(rows / (rows + 100), 0.5))
         self.models[nodes] = models
         self.started[nodes], self._since_survey[nodes] = True, 0
 
@@ -225,6 +261,7 @@ class PrivateNodes(Nodes):
         nodes, received = wave.receivers, Working.unpack(wave.body)
         own = self.models[nodes]
         sound = received.sound() & (wave.body["minima"] > 0).all(axis=1)
+        sound &= self._quality.sound(received.quality.tallies)
         self.rejected += int(np.count_nonzero(~sound))
         heeded = sound & ~own.outdates(received)
         older = received.outdates(own)
@@ -255,9 +292,16 @@ class PrivateNodes(Nodes):
         nodes, rings = nodes[kept], nodes[kept] // self._queues.stride
         afresh = afresh[kept] | (self._queues.pushed[rings] == 0)
         averages = self._averages[rings]
-        averages.take(self.models[nodes], afresh)
+        averages.take(models := self.models[nodes], afresh)
         self._averages[rings] = averages
-        self._queues.push(nodes, self.learner.publish(**averages.arrays), afresh)
+        published = self.learner.publish(**averages.arrays)
+        if "sharpness" in published:
+            tallies = models.quality.tallies
+            published["sharpness"] = self._quality.sharpness(tallies, self.population(nodes))
+        self._queues.push(nodes, published, afresh)
+        # A slow network takes few steps, and time has to stand in for them.
+        calm = (models.descent.age >= tuning.YOUTH) & (self._pace.trend[nodes] < tuning.SETTLED)
+        self._settled[nodes] |= calm | (self._learning[nodes] >= tuning.HALVING)
         self.version += 1
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
@@ -271,4 +315,6 @@ class PrivateNodes(Nodes):
         """Without the optimiser's own state, which a few steps bring back."""
         descent = self.models.descent
         model = {"age": descent.age, "weights": descent.weights, **self.models.scaling.arrays}
-        return super()._state() | {f"model.{name}": array for name, array in model.items()}
+        model |= self.models.quality.arrays
+        named = {f"model.{name}": array for name, array in model.items()}
+        return super()._state() | named | {"settled": self._settled}

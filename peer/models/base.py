@@ -109,12 +109,14 @@ class Predictor(ABC):
             says_one = scores[:, :, 0] >= 0
             ones = says_one.sum(axis=1)
             label = (2 * ones + says_one[:, -1] > models).astype(np.intp)
-            return {"label": label, "confidence": np.maximum(ones, models - ones) / models}
+            share = np.maximum(ones, models - ones) / models
+            return {"label": label, "confidence": share, "votes": share}
         ballots = scores.argmax(axis=2) + outputs * np.arange(rows)[:, None]
         votes = 2 * np.bincount(ballots.ravel(), minlength=rows * outputs)
         votes[ballots[:, -1]] += 1
         votes = votes.reshape(rows, outputs)
-        return {"label": votes.argmax(axis=1), "confidence": votes.max(axis=1) // 2 / models}
+        share = votes.max(axis=1) // 2 / models
+        return {"label": votes.argmax(axis=1), "confidence": share, "votes": share}
 
     def answer(self, published: Models, rows: Rows) -> Answer:
         """What a queue of models, oldest first, says of each row."""

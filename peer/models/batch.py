@@ -20,14 +20,14 @@ class Batch:
     """With one row a node there is nothing to repeat or to sum."""
 
     @staticmethod
-    def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator) -> "Batch":
-        """The rows of these nodes."""
+    def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator, most: int = BATCH_ROWS) -> "Batch":
+        """The rows of these nodes, or from each a random draw of `most`."""
         starts, held = holdings.bounds[nodes], holdings.sizes(nodes)
         if not np.count_nonzero(held != 1):
             return Batch(holdings.rows[starts], held, held, one_each=True)
-        counts = np.minimum(held, BATCH_ROWS)
+        counts = np.minimum(held, most)
         large = counts < held
-        shares = rng.random((np.count_nonzero(large), BATCH_ROWS))
+        shares = rng.random((np.count_nonzero(large), most))
         drawn = (starts[large, None] + (shares * held[large, None]).astype(np.intp)).ravel()
         if len(shares) == len(nodes):
             return Batch(holdings.rows[drawn], counts, held, one_each=False)

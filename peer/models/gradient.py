@@ -11,9 +11,9 @@ import numpy as np
 
 from peer import tuning
 from peer.models import losses
-from peer.models.base import Models, Predictor, lengths
+from peer.models.base import Answer, Models, Predictor, lengths
 from peer.models.batch import Batch
-from peer.rows import Array, Rows, Task
+from peer.rows import Array, Rows, Task, bounds_of
 
 UNCUT = 1e6
 """Deviations at which a value is cut off all the same, so that its square fits a float32."""
@@ -100,10 +100,22 @@ class GradientLearner(Predictor):
 
         `scaling` has each model's "mean" and "scale", and `population` the network's rows.
         """
+        return self.clipped(weights, *self.prepared(batch, scaling))
+
+    def prepared(self, batch: Batch, scaling: Models) -> tuple[Batch, Array]:
+        """The batch as `features`, and the targets for its scores."""
         mean, scale = batch.broadcast(scaling["mean"]), batch.broadcast(scaling["scale"])
         z = standardise(self.columns(batch.rows), mean, scale, self.cutoff)
         target = z[:, -1:] if self.task is Task.REGRESS else self.signs(batch.rows.y)
-        return self.clipped(weights, replace(batch, rows=self.features(z, batch.rows)), target)
+        return replace(batch, rows=self.features(z, batch.rows)), target
+
+    def batch_scores(self, weights: Array, batch: Batch) -> Array:
+        """What each model says of the `features` of its own rows: (rows, outputs)."""
+        if batch.one_each:
+            return self.forward(self.named(weights), self._matrix(batch.rows)[:, None])[:, 0]
+        own = zip(weights, pairwise(bounds_of(batch.counts)), strict=True)
+        scores = [self._forward(self.named(w[None]), batch.rows[slice(*cut)]) for w, cut in own]
+        return np.concatenate(scores, axis=1)[0]
 
     def clipped(self, weights: Array, batch: Batch, target: Array) -> Array:
         """`gradient` on `features`. Each row goes through `backward` as a stack of its own."""
@@ -150,6 +162,8 @@ class GradientLearner(Predictor):
         published = {"mean": mean, "scale": scale.astype(np.float64), **self.named(weights)}
         if self.task is Task.REGRESS:
             published["cutoff"] = np.full(len(weights), self.cutoff)
+        else:
+            published["sharpness"] = np.ones(len(weights), np.float32)  # Until it is calibrated.
         return published
 
     def untrained(self) -> Models:
@@ -162,15 +176,32 @@ class GradientLearner(Predictor):
         cutoff = published["cutoff"][-1] if self.task is Task.REGRESS else self.cutoff
         z = standardise(rows.dense, mean[:dense], scale[:dense], cutoff)
         scores = self.standard_scores(published, z, rows)
-        return mean[-1] + scale[-1] * scores if self.task is Task.REGRESS else scores
+        if self.task is Task.REGRESS:
+            return mean[-1] + scale[-1] * scores
+        return scores * published["sharpness"][-1]
 
     def standard_scores(self, published: Models, z: Array, rows: Rows) -> Array:
         """`scores` from the standardised columns, with a value in the target's deviations."""
+        parameters = {name: published[name] for name in self._initial}
+        return self._forward(parameters, self.features(z, rows)).swapaxes(0, 1)
+
+    def decide(self, scores: Array) -> Answer:
+        """A label's confidence is its mean probability over the models that vote for it."""
+        answer = super().decide(scores)
+        if self.task is Task.CLASSIFY:
+            each = losses.softmax(scores.astype(np.float64))
+            won = np.take_along_axis(each, answer["label"][:, None, None], axis=2)
+            majority = won == each.max(axis=2, keepdims=True)
+            chances = (each * majority).sum(axis=1) / majority.sum(axis=1)
+            answer["confidence"] = chances.max(axis=1)
+            if type(self).slope is None:
+                answer["probabilities"] = chances
+        return answer
+
+    def _forward(self, parameters: Models, features: Rows) -> Array:
         step = max(_NUMBERS_AT_ONCE // self.inputs, 1)
-        features, parameters = self.features(z, rows), {n: published[n] for n in self._initial}
-        parts = (features[start : start + step] for start in range(0, max(len(z), 1), step))
-        scores = [self.forward(parameters, self._matrix(part)[None]) for part in parts]
-        return np.concatenate(scores, axis=1).swapaxes(0, 1)
+        parts = (features[start : start + step] for start in range(0, max(len(features), 1), step))
+        return np.concatenate([self.forward(parameters, self._matrix(p)[None]) for p in parts], 1)
 
     @cached_property
     def _initial(self) -> Models:

@@ -4,7 +4,7 @@ import numpy as np
 
 from peer import tuning
 from peer.models import losses
-from peer.models.base import Answer, Models, lengths
+from peer.models.base import Models, lengths
 from peer.models.batch import Batch, linear_scores
 from peer.models.gradient import GradientLearner, shrinkage
 from peer.rows import Array, Rows, Task
@@ -31,6 +31,9 @@ class Linear(GradientLearner):
         gradient = np.zeros_like(matrices)
         batch.add_mean(gradient, slopes, x)
         return gradient.reshape(weights.shape)
+
+    def batch_scores(self, weights: Array, batch: Batch) -> Array:
+        return batch.scores(self.named(weights)["weights"], batch.rows.dense)
 
     def rebase(self, weights: Array, shift: Array, stretch: Array) -> None:
         matrices, dense = self.named(weights)["weights"], self.shape.dense
@@ -61,14 +64,6 @@ class Svm(Linear):
 
 class Logistic(Linear):
     """Logistic regression, multinomial for more than two classes."""
-
-    def decide(self, scores: Array) -> Answer:
-        """Probabilities are the mean over the majority, so the label is always the likeliest."""
-        answer = super().decide(scores)
-        each = losses.softmax(scores.astype(np.float64))
-        won = np.take_along_axis(each, answer["label"][:, None, None], axis=2)
-        majority = won == each.max(axis=2, keepdims=True)
-        return answer | {"probabilities": (each * majority).sum(axis=1) / majority.sum(axis=1)}
 
 
 class Regression(Linear):

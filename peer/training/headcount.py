@@ -12,7 +12,7 @@ import numpy as np
 from peer.rows import Array
 from peer.training.stack import Stack
 
-_DRAWS = 8  # The estimate is within a factor of two, nineteen times in twenty.
+_DRAWS = 32  # The estimate is within a fifth or so.
 _GROWTH = np.float32(1.01)  # A period. So the draws of rows that have gone are forgotten.
 
 
@@ -40,4 +40,4 @@ class Headcount(Stack):
 
     def rows(self, nodes: Array) -> Array:
         """The estimate of each of these nodes."""
-        return _DRAWS / self.minima[nodes].sum(axis=1)
+        return (_DRAWS - 1) / self.minima[nodes].sum(axis=1)

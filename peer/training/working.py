@@ -1,4 +1,4 @@
-"""The model that a node trains and sends: its scaling and its optimiser's state."""
+"""The model that a node trains and sends: its scaling, its weights and how good it is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -11,6 +11,7 @@ from peer.models.base import Models
 from peer.rows import Array
 from peer.training import bfloat
 from peer.training.optimiser import Descent
+from peer.training.quality import Tallies
 from peer.training.scaling import Scaling
 from sampler.messages import some
 
@@ -23,17 +24,19 @@ class Working:
 
     scaling: Scaling
     descent: Descent
+    quality: Tallies
 
     def __getitem__(self, nodes: Array) -> "Working":
-        return Working(self.scaling[nodes], self.descent[nodes])
+        return Working(self.scaling[nodes], self.descent[nodes], self.quality[nodes])
 
     def __setitem__(self, nodes: Array, values: "Working") -> None:
         self.scaling[nodes], self.descent[nodes] = values.scaling, values.descent
+        self.quality[nodes] = values.quality
 
     @property
     def arrays(self) -> Models:
         """Every field by name."""
-        return self.scaling.arrays | self.descent.arrays
+        return self.scaling.arrays | self.descent.arrays | self.quality.arrays
 
     def pack(self) -> Models:
         """As it travels."""
@@ -44,7 +47,7 @@ class Working:
         """The inverse of `pack`."""
         arrays = {**body, **{name: bfloat.widen(body[name]) for name in _NARROWED}}
         scaling, descent = ([arrays[f.name] for f in fields(part)] for part in (Scaling, Descent))
-        return Working(Scaling(*scaling), Descent(*descent))
+        return Working(Scaling(*scaling), Descent(*descent), Tallies(arrays["tallies"]))
 
     def sound(self) -> Array:
         """Which could have been learnt at all."""
@@ -78,3 +81,4 @@ class Working:
         """Move each its share of the way to the other."""
         self.scaling.merge(other.scaling, share)
         self.descent.merge(other.descent, share)
+        self.quality.blend(other.quality.tallies, share)

@@ -19,6 +19,8 @@ def assert_answers(model, learner):
     for line in (FIXTURES / learner / "answers.jsonl").read_text().splitlines():
         x, expected = json.loads(line).values()
         (answer,) = model.answers(model.config.schema.encode([x]))
+        if "confidence" in expected:  # It was the queue's share.
+            expected["votes"] = expected.pop("confidence")
         for name, value in expected.items():
             assert answer[name] == (value if name == "label" else pytest.approx(value, rel=1e-6))
 
