@@ -6,7 +6,6 @@ import numpy as np
 
 from benchmarks.figures import Figure, main
 from peer.daemon.intake import Intake
-from peer.daemon.samples import DEFAULT_WINDOW
 from peer.data import Config, load
 from peer.gossip import make_nodes
 from peer.rows import Holdings, Rows, bounds_of
@@ -14,6 +13,7 @@ from peer.simulation.network import Network
 from peer.simulation.scenario import Scenario
 from peer.stream.windows import Window
 
+WINDOW = 200  # elec2 drifts, so its user would choose a short one.
 NODES = 8
 
 
@@ -61,7 +61,7 @@ def run(data: Path) -> list[Figure]:
     """Test-then-train accuracy on elec2."""
     path = data / "elec2" / "elec.csv"
     dataset = load(path, test=path)  # With a test file no row is held out, and the order is kept.
-    ours = gossip_accuracy(dataset.config, dataset.train, DEFAULT_WINDOW)
+    ours = gossip_accuracy(dataset.config, dataset.train, WINDOW)
     case = f"elec2, dealt to {NODES} live nodes, test-then-train"
     rivals = {
         "River, standardised logistic regression": 1,

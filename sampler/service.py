@@ -27,6 +27,7 @@ _log = logging.getLogger(__name__)
 # a healed partition short; the second lets nodes start in any order.
 GREET_EVERY = 24
 RETRY_EVERY = 4
+_PATIENCE_SECONDS = 5  # For an exchange. A round trip takes what it takes, whatever the period.
 _HOSTS_PER_GREETING = 3  # Of those behind one name. With one, simultaneous starts leave islands.
 _REACHED = "Reached %s"
 _UNANSWERED = "No peer at %s yet; still trying"
@@ -70,7 +71,7 @@ class Service:
             membership,
             transport=self._transport,
             observer=self._observer,
-            patience_seconds=min(max(10 * period, 1), 5),
+            patience_seconds=_PATIENCE_SECONDS,
             timeless_kinds=views.layouts.keys(),
         )
 

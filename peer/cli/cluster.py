@@ -171,11 +171,13 @@ def _result(dataset: Dataset, jobs: list[Job], curve: list[Point]) -> dict[str, 
     loss = dataset.config.make_learner().loss_name
     unknown = {loss: None, f"voted_{loss}": None}
     curve = [{"cycle": point["cycle"]} | unknown | point for point in curve]
+    qualities = [point.pop("quality") for point in curve]
     last = curve[-1] if curve else {"cycle": 0} | unknown
     return {
         "nodes": sum(len(job.holdings) for job in jobs),
         "processes": len(jobs),
         "cycles": last["cycle"],
         **{name: last[name] for name in unknown},
+        "quality": qualities[-1] if curve else None,
         "curve": curve,
     }

@@ -9,7 +9,6 @@ import click
 from peer.cli.reading import reading_options
 from peer.daemon import process
 from peer.daemon.feed import feed_from_stdin
-from peer.daemon.samples import DEFAULT_WINDOW
 from peer.daemon.settings import DEFAULT_API, DEFAULT_LISTEN, Settings
 
 
@@ -37,7 +36,7 @@ key_file_option = option("--key-file", "FILE", "[default: cluster.key beside the
 @option("--token-file", "FILE", "The same, from a file.")
 @option("--state", "DIR", "Keep the model, peers and samples here, across restarts.")
 @option("--nodes", "N", "Host N nodes behind the one port, and deal them the rows.", default=1)
-@option("--window", "L", "Train on the latest L samples.", default=DEFAULT_WINDOW)
+@option("--window", "L", "Train on the latest L rows.  [default: as fit in 4 MiB]", type=int)
 @option("--slide", "S", "Move the window by S samples at a time.", default=1)
 @option("--epsilon", "E", "Perturb each row once, for privacy. Needs --state.", type=float)
 @option(

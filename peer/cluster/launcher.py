@@ -25,7 +25,7 @@ _STOP_SECONDS = 3.0
 log = logging.getLogger(__name__)
 
 Point = dict[str, Any]
-"""The cycle, how many nodes were ready, and their mean losses."""
+"""The cycle, how many nodes had a model, their mean losses, and what one of them reckons."""
 
 
 @dataclass(eq=False)
@@ -82,7 +82,7 @@ class Launcher:
                     stop(process)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_STOP_SECONDS):
-                    await asyncio.gather(*(process.communicate() for process in processes))
+                    await asyncio.gather(*map(_ended, processes))
                 return
 
     async def points(self) -> AsyncGenerator[Point, None]:
@@ -152,10 +152,21 @@ class Launcher:
                 member.order(passed=self._passed, until=until)
 
 
+async def _ended(process: asyncio.subprocess.Process) -> None:
+    """Its input stays open until then: a member takes the end of that for the launcher's death."""
+    assert process.stdin
+    assert process.stdout
+    await process.stdout.read()
+    await process.wait()
+    process.stdin.close()
+
+
 def _point(cycle: int, reports: list[dict[str, Any]]) -> Point:
     ready = sum(report["ready"] for report in reports)
     losses: defaultdict[str, float] = defaultdict(float)
     for report in reports:
         for name, loss in report["losses"].items():
             losses[name] += loss * report["ready"] / ready
-    return {"cycle": cycle, "ready": ready, **losses}
+    settled = all(report["settled"] for report in reports)
+    quality = next(filter(None, (report["quality"] for report in reports)), None)
+    return {"cycle": cycle, "ready": ready, "settled": settled, "quality": quality, **losses}

@@ -17,6 +17,7 @@ from peer.cluster.job import Job
 from peer.daemon import process
 from peer.daemon.scores import at_most, mean_losses
 from peer.errors import InputError, RunError
+from peer.gossip import advice
 from sampler.addresses import Address
 
 if TYPE_CHECKING:
@@ -81,10 +82,12 @@ class Member:
         wanted = math.ceil(job.share * (FINAL_NODES if is_last else CURVE_NODES))
         sample = np.random.default_rng().permutation(ready)[:wanted]
         queues = [nodes.queue_of(node) for node in sample]
+        quality = advice.quality_of(nodes, self._node.config.schema.class_names)
+        state = {"ready": len(ready), "settled": nodes.is_settled(0), "quality": quality}
         if not queues:
-            return {"ready": 0, "losses": {}}
+            return state | {"losses": {}}
         losses = await asyncio.to_thread(mean_losses, nodes.learner, queues, rows, scale)
-        return {"ready": len(ready), "losses": losses}
+        return state | {"losses": losses}
 
     def _report(self, **report: Any) -> None:
         with suppress(BrokenPipeError):  # The end of the input follows.

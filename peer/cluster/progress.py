@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import click
 import orjson
@@ -11,10 +12,9 @@ from peer.cluster.job import Job
 from peer.cluster.launcher import Point
 from peer.data import Dataset
 from peer.data.folder import example_x
+from peer.gossip import advice
 from sampler.addresses import Address
 
-# The curl line waits until its answer is likely to be right, unless cycles are slow.
-_CURL_AT_CYCLE, _CURL_AT_SECONDS = 30, 10.0
 _LONGEST_ROW = 600  # In characters. A longer one goes into a file.
 _BAR_WIDTH = 30
 
@@ -27,6 +27,7 @@ class Progress:
         self._nodes = sum(len(job.holdings) for job in jobs)
         self._loss = dataset.config.make_learner().loss_name
         self._worst = 0.0
+        self._quality: dict[str, Any] | None = None
         self._curl_line: str | None = None  # Until it is shown.
         self._passing = ""  # The latest line, unless it stays on the screen anyway.
 
@@ -56,9 +57,8 @@ class Progress:
             self._passing = line
             if sys.stderr.isatty():
                 click.echo(f"\r{line}\x1b[K", nl=False, err=True)
-        last, period = self._jobs[0].schedule.cycles, self._jobs[0].settings.period
-        is_time = cycle == last or cycle >= min(_CURL_AT_CYCLE, _CURL_AT_SECONDS / period)
-        if is_time and point["ready"] and self._curl_line:
+        last, self._quality = self._jobs[0].schedule.cycles, point["quality"]
+        if point["settled"] and self._curl_line:
             stop = "" if last else "   (Ctrl-C stops the cluster)"
             self._say(f"\nAsk a node:{stop}")
             click.echo(f"  {self._curl_line}", err=self._to_stderr)
@@ -66,9 +66,11 @@ class Progress:
             self._say("")
 
     def finish(self) -> None:
-        """Leave the last point on the screen."""
+        """Leave the last point on the screen, and say what the nodes make of their model."""
         if self._passing:
             self._say(self._passing)
+        if self._quality:
+            self._say(advice.on_quality(self._quality))
 
     def _say(self, text: str) -> None:
         wipe = "\r\x1b[K" if self._passing and sys.stderr.isatty() else ""

@@ -33,6 +33,12 @@ class Intake:
         return self._start - self.waiting_rows
 
     @property
+    def unmet_rows(self) -> int:
+        """How many rows no model has met."""
+        end = self._start + len(self._window.held or ())
+        return self.waiting_rows + end - max(self._met, self._start)
+
+    @property
     def held(self) -> list[Rows]:
         """Every row that is kept, oldest first."""
         held = self._window.held

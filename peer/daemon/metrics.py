@@ -134,6 +134,12 @@ class Metrics:
         yield "message_bytes", "Bytes of gossip.", _MESSAGE_LABELS, self._bytes
         yield "refused", "Gossip refused by either side.", ["reason"], self._refused
         yield "models_received", "Models that arrived.", [], {(): received}
+        yield (
+            "models_taken",
+            "Models that were merged or adopted.",
+            [],
+            {(): self._node.nodes.taken},
+        )
         yield "models_rejected", "Models that were ignored.", [], {(): self._node.nodes.rejected}
         yield "sums_spoiled", "Sums that were dropped.", [], {(): self._node.nodes.spoiled}
         yield "samples", "Rows taken into the window.", [], {(): self._node.samples.taken}
@@ -148,10 +154,16 @@ class Metrics:
         yield "view_size", "Peers in the view.", float(peers)
         yield "model_age", "Updates behind the current model.", float(np.mean(nodes.ages))
         yield "queue_length", "Models that vote.", queued
-        yield "ready", "1 if the node can predict.", nodes.ready(0)
+        yield "ready", "1 if the model is worth asking.", nodes.is_settled(0)
+        yield "site_disagrees", "1 if the model is far worse here.", self._node.site.disagrees
         yield "agreement_ratio", "Likeness of arriving and current models.", nodes.agreement
         yield "rows_uncovered", "Rows that wait for a sum to hide them.", nodes.uncovered_rows()
         yield "samples_waiting", "Rows past the window, yet unlearned.", self._node.samples.waiting
+        quality = nodes.quality(0)
+        if recall := quality.pop("recall", None):
+            quality["worst_recall"] = min(recall)
+        for name, value in quality.items():
+            yield f"network_{name}", "Of the network's training rows, through the sums.", value
         for name, loss in self._losses.items():
             yield name, _LOSS_HELP[name.removesuffix(f"_{nodes.learner.loss_name}")], loss
 

@@ -16,6 +16,7 @@ from peer.daemon.metrics import Metrics
 from peer.daemon.reloading import POLL_SECONDS, Watch
 from peer.daemon.samples import Samples
 from peer.daemon.settings import Settings
+from peer.daemon.site import Site
 from peer.data import Config, parse_rows, read_keys, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
@@ -77,6 +78,7 @@ class Node:
         if settings.test is not None:
             self.test = read_rows(settings.test, self.config, settings.reading)
         self._gate, self._transport = gate, transport
+        self.site = Site()
         self._keeper: state.Keeper | None = None
 
     async def __aenter__(self) -> Self:
@@ -89,11 +91,13 @@ class Node:
                 self._keeper = state.Keeper(self, folder)
                 stack.push_async_callback(self._keeper.close)
                 await self.persist()
+            else:
+                stack.callback(self.samples.log_losses)
             await self._listen(stack)
             for loop in (self.samples, *self._watches, self._keeper):
                 if loop:
                     self.service.tasks.start(loop.run())
-            self.service.tasks.start(self._report_waiting())
+            self.service.tasks.start(self._look_after())
             if exposure := advice.on_exposure(self.config.learner, self.nodes.learner):
                 log.warning("%s", exposure)
             self._stack = stack.pop_all()
@@ -129,7 +133,8 @@ class Node:
             "nodes": nodes.count,
             "period": self.settings.period,
             "cycles": self.service.timer.cycles,
-            "ready": nodes.ready(0),
+            "ready": nodes.is_settled(0),
+            "not_ready": advice.on_readiness(nodes, 0, self.config.min_batch),
             "peers": len(view),
             "view": view,
             "model_age": int(nodes.ages[0]),
@@ -138,6 +143,8 @@ class Node:
             "min_batch": self.config.min_batch,
             "waiting": advice.on_waiting(nodes, self.config.min_batch),
             "sums_spoiled": nodes.spoiled,
+            "quality": advice.quality_of(nodes, self.config.schema.class_names),
+            "site_disagrees": self.site.disagrees,
         }
 
     async def persist(self) -> None:
@@ -198,17 +205,18 @@ class Node:
         options = Options(self.config.min_batch, X25519Cipher(), views)
         return make_nodes(self.config.make_learner(), holdings, np.random.default_rng(), options)
 
-    async def _report_waiting(self) -> None:
-        """Log whenever rows begin or cease to wait."""
+    async def _look_after(self) -> None:
+        """Log whenever rows begin or cease to wait, or the model does not suit them."""
         was_waiting = False
         while True:
-            await asyncio.sleep(max(self.settings.period, POLL_SECONDS / 10))
+            await asyncio.sleep(max(5 * self.settings.period, POLL_SECONDS / 10))
             waiting = advice.on_waiting(self.nodes, self.config.min_batch)
             if waiting and not was_waiting:
                 log.warning("%s", waiting)
             elif was_waiting and not waiting:
                 log.info("No rows wait for a sum any more")
             was_waiting = bool(waiting)
+            await self.site.refresh(self.nodes)
 
     async def _listen(self, stack: AsyncExitStack) -> None:
         option = "--listen"

@@ -1,10 +1,13 @@
 """The rows that arrive while a node runs, and what the node trains on as a result.
 
-The rows that a node started with count as the oldest of its stream. All of them stay until its
-window is full, and then one retires for each sample that is dropped.
+By default the rows that a node started with stay for good, and samples are kept up to a bound of
+memory. With a window of the user's choice, the starting rows count as the oldest of the stream: all
+stay until the window is full, and then one retires for each sample that is dropped.
 """
 
 import asyncio
+import hashlib
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -13,23 +16,27 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from peer.daemon.intake import Intake, size_of
+from peer.daemon.receipts import Receipts
 from peer.daemon.stored import arrays_of, check_bounds, rows_of
 from peer.data.privacy import privatise
 from peer.rows import Array, Holdings, Rows, bounds_of
 from peer.stream.windows import Window
+from peer.tuning import BATCH_ROWS
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
 
-# Shorter windows follow a drift no better, as gossip and the vote lag anyway, and their noise costs
-# accuracy. benchmarks/live_stream.py measures it.
-DEFAULT_WINDOW = 200
+# The default window has this room in one process. A node holds a few copies of it while it saves.
+WINDOW_BYTES = 4 << 20
+_HASHED_BYTES = 256  # What a row's categories and words are reckoned to take.
 # What may wait for a model in one process. It bounds memory and the state file.
 MAX_WAITING_ROWS = 100_000
 MAX_WAITING_BYTES = 32 << 20
 # New rows reach the learner at once, but no oftener than this, and in no more than this share of
 # the time: each refresh is a copy of all rows.
 _REFRESH_SECONDS, _REFRESH_DUTY = 0.25, 0.1
+
+log = logging.getLogger(__name__)
 
 
 class Overloaded(Exception):
@@ -45,6 +52,8 @@ class Samples:
         self._intakes: defaultdict[int, Intake] = defaultdict(self._new_intake)
         self._rng = np.random.default_rng()
         self._changed = asyncio.Event()
+        self._origin = _digest(self._starting.rows)
+        self.receipts = Receipts()
         self.taken = 0
         """How many rows were taken since the process started."""
 
@@ -92,12 +101,23 @@ class Samples:
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
             offered = intake.offer(nodes.visits[which])
-            retired = min(intake.dropped, lengths[which])
+            retired = min(intake.dropped, lengths[which]) if self._node.settings.window else 0
             parts += [rows[done : bounds[which]], rows[bounds[which] + retired : bounds[which + 1]]]
             parts += offered
             lengths[which] += sum(map(len, offered)) - retired
             done = bounds[which + 1]
         nodes.holdings = Holdings(Rows.join([*parts, rows[done:]]), bounds_of(lengths))
+
+    def log_losses(self) -> None:
+        """The node is stopping, and has no state folder."""
+        for which, intake in self._intakes.items():
+            intake.settle(self._node.nodes.visits[which])
+        if held := sum(len(part) for intake in self._intakes.values() for part in intake.held):
+            log.warning(
+                "Without --state, %s samples are gone. No model had met %s of them",
+                f"{held:,}",
+                f"{sum(intake.unmet_rows for intake in self._intakes.values()):,}",
+            )
 
     def snapshot(self) -> dict[str, Array]:
         """Every sample that is kept, and where it is in whose stream."""
@@ -107,6 +127,8 @@ class Samples:
             "nodes": np.array(list(self._intakes), np.int64),
             "starts": np.array([i.dropped for i in intakes], np.int64),
             "bounds": bounds_of(np.array([sum(map(len, i.held)) for i in intakes], np.int64)),
+            "origin": self._origin,
+            "receipts": self.receipts.snapshot(),
             **arrays_of(rows),
         }
 
@@ -116,7 +138,11 @@ class Samples:
         check_bounds(held.bounds, len(held.rows))
         if snapshot["starts"].dtype != np.int64 or not np.all(snapshot["starts"] >> 60 == 0):
             raise ValueError("samples at an impossible place in their stream")
-        places = zip(snapshot["nodes"].tolist(), snapshot["starts"].tolist(), strict=True)
+        # Rows of another file have not had their turn, so none of them has retired.
+        same_rows = np.array_equal(snapshot.get("origin", self._origin), self._origin)
+        starts = snapshot["starts"] * same_rows
+        self.receipts.restore(snapshot.get("receipts", np.zeros(0, np.uint8)))
+        places = zip(snapshot["nodes"].tolist(), starts.tolist(), strict=True)
         for i, (which, start) in enumerate(places):
             if type(which) is not int or not 0 <= which < len(self._starting):
                 raise ValueError(f"it has samples for node {which}, which is not hosted here")
@@ -125,11 +151,21 @@ class Samples:
         self.refresh()
 
     def _new_intake(self, start: int = 0) -> Intake:
-        settings = self._node.settings
-        return Intake(Window(settings.window, settings.slide), start)
+        settings, shape = self._node.settings, self._node.config.shape
+        row_bytes = 8 * (shape.dense + 2) + _HASHED_BYTES * bool(shape.sparse)
+        fitting = max(WINDOW_BYTES // row_bytes // settings.nodes, BATCH_ROWS // 2, settings.slide)
+        return Intake(Window(settings.window or fitting, settings.slide), start)
 
     def _push(self, rows: Rows, which: int) -> None:
         intake = self._intakes[which]
         intake.settle(self._node.nodes.visits[which])
         intake.push(rows)
         self._changed.set()
+
+
+def _digest(rows: Rows) -> Array:
+    """Of the rows as the node trains on them, and so with --epsilon of their perturbed copies."""
+    digest = hashlib.blake2b(digest_size=16)
+    for array in arrays_of(rows).values():
+        digest.update(np.ascontiguousarray(array).reshape(-1))
+    return np.frombuffer(digest.digest(), np.uint8)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from peer.daemon.samples import DEFAULT_WINDOW
 from peer.data import Reading
 from peer.errors import InputError
 from peer.files import read_text
@@ -41,7 +40,7 @@ class Settings:
         token: str | None = None,
         token_file: str | Path | None = None,
         state: str | Path | None = None,
-        window: int = DEFAULT_WINDOW,
+        window: int | None = None,
         slide: int = 1,
         epsilon: float | None = None,
         reading: Reading | None = None,
@@ -51,7 +50,7 @@ class Settings:
         if not 1 <= nodes <= MAX_NODES:
             raise InputError(f"--nodes must be from 1 to {MAX_NODES:,} in one process")
         check_period(period)
-        Window(window, slide)
+        Window(slide if window is None else window, slide)
 
         self.config = Path(config)
         self.key_file = key_file_of(self.config, key_file)

@@ -1,6 +1,7 @@
 """The folder that `init` writes: cluster.toml, cluster.key and, if asked, each node's rows."""
 
 import math
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -47,6 +48,14 @@ def write_cluster(
     if nodes > MAX_NODE_FILES:
         raise InputError(f"{nodes:,} nodes are more than the limit of {MAX_NODE_FILES:,} files")
     folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".init-") as draft:  # All or nothing.
+        _write(Path(draft), dataset, order, nodes)
+        for path in list(Path(draft).iterdir()):
+            path.rename(folder / path.name)
+    return nodes
+
+
+def _write(folder: Path, dataset: Dataset, order: Array | None, nodes: int) -> None:
     if order is not None:
         assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
         schema, (train, test) = dataset.config.schema, dataset.originals
@@ -58,7 +67,6 @@ def write_cluster(
         _write_rows(folder / "test.jsonl", _lines(schema, dataset.test, test))
     write_keys(folder / "cluster.key", [new_key()])
     (folder / "cluster.toml").write_text(dataset.config.dumps(), "utf-8")
-    return nodes
 
 
 def example_x(dataset: Dataset) -> Any:

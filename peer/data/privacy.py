@@ -122,7 +122,7 @@ def _report_number(
     low, high = (0, 1) if column.kind is Kind.BOOLEAN else column.bounds or (0, 0)
     middle, half = (low + high) / 2, (high - low) / 2
     # A gap is reported as the middle, since that a value is missing is private too.
-    unit = np.nan_to_num((np.clip(values, low, high) - middle) / (half or 1))
+    unit = np.nan_to_num(np.clip((values - middle) / (half or 1), -1, 1))
     mechanism = one_bit if epsilon < _ONE_BIT_BELOW or column.kind is Kind.BOOLEAN else piecewise
     return middle + half * np.round(mechanism(unit, epsilon, rng) * _GRID) / _GRID
 

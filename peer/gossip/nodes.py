@@ -48,6 +48,8 @@ class Nodes(ABC):
         """For each node, a count that changes whenever its rows have been learnt from."""
         self.version = 0
         """Changes whenever a queue does."""
+        self.taken = 0
+        """How many received models were merged or adopted."""
         self.rejected = 0
         """How many received models were unsound or too far off."""
         self.agreement = 0.0
@@ -174,9 +176,10 @@ class Nodes(ABC):
         self.rejected += int(np.count_nonzero(doubts))
         return far & (doubts == 0)
 
-    def _note_agreement(self, own: Array, received: Array) -> None:
-        """Given directions, of which one pair a batch is enough."""
+    def _note_taken(self, own: Array, received: Array) -> None:
+        """Given the models' directions, of which one pair a batch is enough for `agreement`."""
         self._receipts += 1
+        self.taken += len(own)
         if len(own) and self._receipts % _AGREEMENT_EVERY == 1:
             norms = max(float(lengths(own[:1])[0] * lengths(received[:1])[0]), 1e-30)
             cosine = float(own[0] @ received[0]) / norms

@@ -58,7 +58,7 @@ class OnlineNodes(Nodes):
             self._doubts[nodes] = 0
         if not len(nodes):
             return
-        self._note_agreement(learner.direction(own), learner.direction(received))
+        self._note_taken(learner.direction(own), learner.direction(received))
         if learner.merges:
             learner.merge(own, received)
         else:

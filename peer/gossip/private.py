@@ -58,7 +58,7 @@ class PrivateNodes(Nodes):
         width = self._quality.width + columns * surveys.WIDTH
         self._surveys = Sums("survey", count, width, least, cipher)
         self._since_sum, self._since_survey, self._learning = np.zeros((3, count), np.int64)
-        self._surveyed_rows = np.zeros(count, np.float32)
+        self._counted_rows = np.zeros(count, np.float32)
         self._settled = np.zeros(count, bool)
         self._dropped = 0
 
@@ -85,7 +85,7 @@ class PrivateNodes(Nodes):
         figures = self._quality.figures(
             self.models.quality.tallies[node], self.models.scaling.scale[node]
         )
-        counted = self._surveyed_rows[node] * (self.views.entries[node, -1] == NOBODY)
+        counted = self._counted_rows[node] * (self.views.entries[node, -1] == NOBODY)
         rows = round(float(counted or self.population(np.array([node]))[0]))
         return {"rows": rows, **figures} if self.ready(node) else {}
 
@@ -183,7 +183,9 @@ class PrivateNodes(Nodes):
         learner, models, quality = self.learner, self.models[nodes], self._quality
         x, rows = learner.columns(batch.rows), np.minimum(batch.held, gradients.MAX_ROWS)
         sharpness = quality.sharpness(models.quality.tallies, self.population(nodes))
-        per_row = quality.per_row(models.descent.weights, batch, models.scaling.arrays, sharpness)
+        served, kept = models.descent.weights, self._queues.kept(nodes)
+        served[kept] = self._averages.weights[nodes[kept] // self._queues.stride]
+        per_row = quality.per_row(served, batch, models.scaling.arrays, sharpness)
         return np.hstack(
             [
                 quality.contribute(per_row, batch, rows, self._min_batch, self._secret),
@@ -230,6 +232,8 @@ class PrivateNodes(Nodes):
         self._dropped += int(np.count_nonzero(~sound))
         if not every(taken := sound & self.started[nodes]):
             nodes, means = nodes[taken], means[taken]
+        # A sum may lack a late giver, so the largest of the recent ones counts.
+        self._counted_rows[nodes] = np.maximum(0.98 * self._counted_rows[nodes], means.rows)
         descent, pace = self.models.descent[nodes], self._pace[nodes]
         descent.step(self.learner, means, pace, self.population(nodes))
         self.models.descent[nodes], self._pace[nodes] = descent, pace
@@ -244,7 +248,7 @@ class PrivateNodes(Nodes):
         nodes = nodes[sound]
         models = self.models[nodes]
         models.rescale(self.learner, survey[sound])
-        self._surveyed_rows[nodes] = rows = np.minimum(found["rows"][sound], 2**31)
+        rows = np.minimum(found["rows"][sound], 2**31)
         # A survey of many rows is precise enough by itself. Small ones are averaged.
         models.quality.blend(found["tallies"][sound], np.maximum(rows / (rows + 100), 0.5))
         self.models[nodes] = models
@@ -277,7 +281,7 @@ class PrivateNodes(Nodes):
             afresh, minima = afresh[taken], minima[taken]
         if some(afresh):
             own[afresh] = received[afresh]
-        self._note_agreement(own.descent.weights, received.descent.weights)
+        self._note_taken(own.descent.weights, received.descent.weights)
         own.merge(received, own.share_of(received) if self.learner.merges else np.ones(len(nodes)))
         self.models[nodes], self.started[nodes] = own, True
         self._headcount.merge(nodes, minima)

@@ -20,7 +20,9 @@ class Batch:
     """With one row a node there is nothing to repeat or to sum."""
 
     @staticmethod
-    def draw(holdings: Holdings, nodes: Array, rng: np.random.Generator, most: int = BATCH_ROWS) -> "Batch":
+    def draw(
+        holdings: Holdings, nodes: Array, rng: np.random.Generator, most: int = BATCH_ROWS
+    ) -> "Batch":
         """The rows of these nodes, or from each a random draw of `most`."""
         starts, held = holdings.bounds[nodes], holdings.sizes(nodes)
         if not np.count_nonzero(held != 1):

@@ -100,11 +100,13 @@ class Quality:
         return tallies[:, self._at["classes"]]
 
     def sharpness(self, tallies: Array, population: Array) -> Array:
-        """The factor that calibrates each model. Few rows cannot vouch for it: Laplace's rule."""
+        """The factor that calibrates each model."""
         if self._learner.task is not Task.CLASSIFY:
             return np.ones(len(tallies), np.float32)
-        right = np.minimum(tallies[:, self._at["right"]], 1)
-        accuracy = (right * population[:, None] + 1) / (population[:, None] + 2)
+        # New rows fare worse than training rows, the more so the fewer there are for each weight.
+        rows = population[:, None]
+        error = (np.maximum(1 - tallies[:, self._at["right"]], 0) * rows + 1) / (rows + 2)
+        accuracy = 1 - error - np.sqrt(error * np.minimum(len(self._learner.first) / rows, 1)) / 2
         confidence = tallies[:, self._at["confidence"]]
         # Each interval of the grid counts as far as its confidence stays below the accuracy.
         rises = np.maximum(confidence[:, 1:] - confidence[:, :-1], 1e-6)

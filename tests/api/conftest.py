@@ -7,20 +7,17 @@ import pytest
 from peer.daemon.node import Node
 from peer.daemon.settings import Settings
 from peer.data import new_key, write_keys
-from peer.tuning import PATIENCE
 from tests.api.rig import NUMBERS, Client, labelled, lines
 
 
 @pytest.fixture
 async def start(tmp_path):
-    """Starts a node, which after its first ticks has none for a day, unless given a period."""
+    """Starts a node, which once it has settled has none for a day, unless given a period."""
     write_keys(tmp_path / "cluster.key", [new_key()])
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(aiohttp.ClientSession())
 
-        async def start(
-            rows=None, config=NUMBERS, learner="svm", test=None, ticks=PATIENCE + 1, **options
-        ):
+        async def start(rows=None, config=NUMBERS, learner="svm", test=None, ticks=60, **options):
             path = tmp_path / "cluster.toml"
             path.write_text(f'name = "test"\nlearner = "{learner}"\n{config}')
             for name, given in {
@@ -33,6 +30,8 @@ async def start(tmp_path):
             options = {"listen": "127.0.0.1:0", "api": "127.0.0.1:0", "period": 86_400} | options
             node = await stack.enter_async_context(Node(Settings(path, **options)))
             for _ in range(ticks):
+                if all(map(node.nodes.is_settled, range(node.nodes.count))):
+                    break
                 node.nodes.tick(np.arange(node.nodes.count))
             return Client(node, session)
 

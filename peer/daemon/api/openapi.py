@@ -85,6 +85,10 @@ def _paths(nodes: int) -> Json:
             "get": _operation("The model, as `predict` reads it.", _object(), [node], 400, 503)
             | guarded
         },
+        "/site": {
+            "get": _operation("The model's loss here and in the network.", _object(), [], 503)
+            | guarded
+        },
         "/status": get("The node's state.", status),
         "/healthz": get("Whether the node is alive.", _object(healthy={"const": True}), 503),
         "/readyz": {

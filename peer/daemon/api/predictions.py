@@ -19,6 +19,7 @@ from peer.daemon.api.limits import (
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
 from peer.errors import InputError
+from peer.gossip import advice
 from peer.model import Model
 from peer.rows import Rows
 
@@ -48,12 +49,8 @@ class Predictions:
         nodes = self._node.nodes
         state = nodes, nodes.version, which
         if self._cached is None or self._cached[0] != state:
-            if not nodes.ready(which):
-                raise Failure(
-                    503,
-                    "the node has no model yet: it needs peers (--join) or more rows of its own; "
-                    "ask again when /readyz answers 200",
-                )
+            if reason := advice.on_readiness(nodes, which, self._node.config.min_batch):
+                raise Failure(503, f"{reason}; ask again when /readyz answers 200")
             self._cached = state, Model(self._node.config, nodes.queue_of(which))
         return self._cached[1]
 

@@ -18,6 +18,7 @@ from peer.daemon.api.predictions import Predictions
 from peer.daemon.api.query import Query, parse_query, parse_row
 from peer.daemon.api.replies import Failure, reply
 from peer.daemon.api.uploads import take
+from peer.daemon.site import LEAST_OWN_ROWS
 from peer.errors import InputError
 from sampler.addresses import Address
 from sampler.listener import BodyError, listen
@@ -65,6 +66,7 @@ class Api:
             },
             "/samples": {"POST": Route(self._samples, ("node",), guarded=True)},
             "/model": {"GET": Route(self._model, ("node",), guarded=True)},
+            "/site": {"GET": Route(self._site, guarded=True)},
             "/status": {"GET": Route(self._status)},
             "/healthz": {"GET": Route(self._health)},
             "/readyz": {"GET": Route(self._readiness, ("node",))},
@@ -122,7 +124,8 @@ class Api:
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
         with limits.Room(self._worker) as hold:
             body = await limits.body_of(request, hold)
-            return reply({"accepted": await take(self._node, self._worker, body, query.node)})
+            key = request.headers.get("Idempotency-Key")
+            return reply({"accepted": await take(self._node, self._worker, body, query.node, key)})
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
         with limits.Room(self._worker) as hold:
@@ -134,6 +137,18 @@ class Api:
         losses = await node.metrics.losses()
         rows = {"rows": len(node.nodes.holdings.rows), "rows_waiting": node.samples.waiting}
         return reply(node.status() | rows | losses | {"traffic": node.metrics.traffic()})
+
+    async def _site(self, request: web.BaseRequest, query: Query) -> web.Response:
+        node = self._node
+        await node.site.refresh(node.nodes)
+        if not node.site.comparison:
+            raise Failure(
+                503,
+                f"a comparison needs {LEAST_OWN_ROWS} rows here, a settled model, "
+                "and a learner of classes or values that uses secure sums",
+            )
+        rows = {"measured_on": "training rows", "own_rows": len(node.nodes.holdings.rows)}
+        return reply(rows | node.site.comparison)
 
     async def _health(self, request: web.BaseRequest, query: Query) -> web.Response:
         if not self._node.healthy:

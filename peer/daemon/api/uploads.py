@@ -30,13 +30,17 @@ if TYPE_CHECKING:
 _SMALL_CELLS = 1 << 13
 
 
-async def take(node: "Node", worker: Worker, body: bytes, which: int) -> int:
+async def take(node: "Node", worker: Worker, body: bytes, which: int, key: str | None) -> int:
     """Take a body's rows into a node's window and its state, and return their number."""
     schema = node.config.schema
     small = len(body) <= SMALL_BODY_BYTES and _lines(body) * len(schema.features) <= _SMALL_CELLS
     try:
         rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
-        node.samples.add(rows, which)
+        if key is None:
+            node.samples.add(rows, which)
+        elif node.samples.receipts.is_new(key, body, which):
+            node.samples.add(rows, which)
+            node.samples.receipts.keep(key, body, which)
     except (InputError, Overloaded) as error:
         status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")
         node.metrics.samples_refused(reason)
