@@ -19,7 +19,7 @@ NOISE = 0.2
 """On each coordinate of a sum of `min_batch` rows, where a row has about 1. With less, a collector
 can tell rows by who was absent; more costs accuracy where rows are few."""
 TALLY_NOISE = 1.0
-"""The same for the counts behind the quality figures. Less shows labels; more blurs rare classes."""
+"""The same for the counts of the quality figures. Less shows labels; more blurs rare classes."""
 PATIENCE = 5
 """Periods without a sum until a node with `min_batch` rows learns alone. With fewer, sites drift
 apart on a slow network; with more, a lone node starts late."""

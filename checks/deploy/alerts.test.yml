@@ -21,11 +21,11 @@ tests:
   - name: learning stalls when models stop coming, and a restart or isolation is no stall
     interval: 30s
     input_series:
-      - {series: 'gossiplearn_models_received_total{instance="stalled"}', values: 0+30x4 120x20}
+      - {series: 'gossiplearn_models_taken_total{instance="stalled"}', values: 0+30x4 120x20}
       - {series: 'gossiplearn_view_size{instance="stalled"}', values: 17x24}
-      - {series: 'gossiplearn_models_received_total{instance="back"}', values: 0+30x12 0+30x12}
+      - {series: 'gossiplearn_models_taken_total{instance="back"}', values: 0+30x12 0+30x12}
       - {series: 'gossiplearn_view_size{instance="back"}', values: 17x24}
-      - {series: 'gossiplearn_models_received_total{instance="alone"}', values: 0x24}
+      - {series: 'gossiplearn_models_taken_total{instance="alone"}', values: 0x24}
       - {series: 'gossiplearn_view_size{instance="alone"}', values: 0x24}
     alert_rule_test:
       - {eval_time: 6m, alertname: GossiplearnLearningStalled, exp_alerts: []}
@@ -34,7 +34,7 @@ tests:
         exp_alerts:
           - exp_labels: {instance: stalled, severity: warning}
             exp_annotations:
-              summary: stalled has peers, but receives no models
+              summary: stalled has peers, but takes in no models
               description: Check its --advertise address, and that some node has rows.
 
   - name: lasting refusals fire, and one burst does not
@@ -69,3 +69,37 @@ tests:
         exp_alerts:
           - exp_labels: {job: gossiplearn, severity: warning}
             exp_annotations: {summary: Prometheus cannot reach any node}
+
+  - name: waiting rows, a useless model and a site that disagrees, but not for a moment
+    interval: 30s
+    input_series:
+      - {series: 'gossiplearn_rows_uncovered{instance="few"}', values: 1x30}
+      - {series: 'gossiplearn_rows_uncovered{instance="new"}', values: 1x4 0x26}
+      - {series: 'gossiplearn_site_disagrees{instance="odd"}', values: 1x30}
+      - {series: 'gossiplearn_site_disagrees{instance="usual"}', values: 0x30}
+      - {series: 'gossiplearn_network_error{instance="rare"}', values: 0.004x30}
+      - {series: 'gossiplearn_network_majority_error{instance="rare"}', values: 0.004x30}
+      - {series: 'gossiplearn_network_error{instance="good"}', values: 0.1x30}
+      - {series: 'gossiplearn_network_majority_error{instance="good"}', values: 0.4x30}
+    alert_rule_test:
+      - eval_time: 12m
+        alertname: GossiplearnRowsWait
+        exp_alerts:
+          - exp_labels: {instance: few, severity: warning}
+            exp_annotations:
+              summary: few has rows that no sum can hide
+              description: Bring more nodes or rows together, or lower min_batch.
+      - eval_time: 12m
+        alertname: GossiplearnModelUseless
+        exp_alerts:
+          - exp_labels: {instance: rare, severity: warning}
+            exp_annotations:
+              summary: rare has a model no better than a constant answer
+              description: Its /status has the figures. Check the columns, and weight a rare class.
+      - eval_time: 12m
+        alertname: GossiplearnSiteDisagrees
+        exp_alerts:
+          - exp_labels: {instance: odd, severity: warning}
+            exp_annotations:
+              summary: The shared model is far worse on the rows of odd
+              description: Its /site has the figures. Check its labels, units and columns.

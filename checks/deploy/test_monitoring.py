@@ -14,7 +14,8 @@ def promtool(*arguments: str) -> str:
 
 
 def test_prometheus_accepts_its_configuration() -> None:
-    assert "4 rules found" in promtool("check", "config", "/etc/prometheus/prometheus.yml")
+    rules = (ROOT / "deploy/prometheus/alerts.yml").read_text().count("- alert:")
+    assert f"{rules} rules found" in promtool("check", "config", "/etc/prometheus/prometheus.yml")
 
 
 def test_alerts_fire_when_they_should_and_only_then() -> None:

@@ -13,13 +13,42 @@ groups:
 
       # An isolated node receives nothing either, and has the alert above.
       - alert: GossiplearnLearningStalled
-        expr: rate(gossiplearn_models_received_total[5m]) == 0 and gossiplearn_view_size > 0
+        expr: rate(gossiplearn_models_taken_total[5m]) == 0 and gossiplearn_view_size > 0
         for: 2m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} has peers, but receives no models"
+          summary: "{{ $labels.instance }} has peers, but takes in no models"
           description: Check its --advertise address, and that some node has rows.
+
+      - alert: GossiplearnRowsWait
+        expr: gossiplearn_rows_uncovered > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has rows that no sum can hide"
+          description: Bring more nodes or rows together, or lower min_batch.
+
+      - alert: GossiplearnModelUseless
+        expr: >-
+          gossiplearn_network_error > 0.95 * gossiplearn_network_majority_error
+          or gossiplearn_network_rmse > 0.98 * gossiplearn_network_mean_rmse
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has a model no better than a constant answer"
+          description: Its /status has the figures. Check the columns, and weight a rare class.
+
+      - alert: GossiplearnSiteDisagrees
+        expr: gossiplearn_site_disagrees == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The shared model is far worse on the rows of {{ $labels.instance }}"
+          description: Its /site has the figures. Check its labels, units and columns.
 
       # A burst stays in the window for 2 minutes, so only a lasting cause fires this.
       - alert: GossiplearnMessagesRefused

@@ -72,6 +72,9 @@ def _lines(name: str, value: Any) -> list[str]:
                 f"{way}: {n['messages']:,} messages, {n['bytes']:,} bytes"
                 for way, n in value.items()
             ]
+        case dict():
+            pairs = ((key, _lines(key, item)) for key, item in value.items())
+            return [f"{key}: {line}" for key, lines in pairs for line in lines]
         case bool():
             return ["yes" if value else "no"]
         case int() | float():

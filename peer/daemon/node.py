@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 
 from peer.daemon import api, state
-from peer.daemon.budget import perturb_once
+from peer.daemon.budget import follow_keys, perturb_once
 from peer.daemon.folder import Folder
 from peer.daemon.metrics import Metrics
 from peer.daemon.reloading import POLL_SECONDS, Watch
@@ -83,7 +83,7 @@ class Node:
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            folder = Folder(self.settings.state) if self.settings.state else None
+            self._folder = folder = Folder(self.settings.state) if self.settings.state else None
             if folder:
                 stack.callback(folder.close)
             self._assemble(folder)
@@ -176,7 +176,7 @@ class Node:
         values = state.read_state(folder, config, len(holdings), epsilon) if folder else None
         if epsilon is not None:
             if folder:
-                rows = perturb_once(holdings.rows, config, epsilon, folder)
+                rows = perturb_once(holdings.rows, config, epsilon, folder, self._keys)
             else:
                 rows = privatise(holdings.rows, config, epsilon, rng)
             holdings = Holdings(rows, holdings.bounds)
@@ -238,6 +238,8 @@ class Node:
     def _reload_keys(self) -> None:
         keys = read_keys(self.settings.key_file)
         if keys != self._keys:
+            if self._folder and self.settings.epsilon is not None:
+                follow_keys(self._folder, self._keys, keys)
             self._keys = keys
             self.service.use_keys(keys)
             log.info("The keys are now %s; the first seals", ", ".join(map(fingerprint, keys)))

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from peer.errors import InputError
+from peer.errors import InputError, RunError
 
 POLL_SECONDS = 1.0
 
@@ -27,7 +27,7 @@ class Watch:
         self._seen = self._look()
         try:
             self._reload()
-        except InputError as error:
+        except (InputError, RunError) as error:
             log.warning("%s. The node goes on as it was", error)
 
     async def run(self) -> None:

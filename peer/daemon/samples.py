@@ -167,5 +167,5 @@ def _digest(rows: Rows) -> Array:
     """Of the rows as the node trains on them, and so with --epsilon of their perturbed copies."""
     digest = hashlib.blake2b(digest_size=16)
     for array in arrays_of(rows).values():
-        digest.update(np.ascontiguousarray(array).reshape(-1))
+        digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return np.frombuffer(digest.digest(), np.uint8)

@@ -93,7 +93,7 @@ class Quality:
 
     def sound(self, tallies: Array) -> Array:
         """Which are within what rows and noise can give."""
-        return (np.abs(tallies) <= 2 * _WORST).all(axis=1)
+        return np.abs(tallies).max(axis=1) <= 2 * _WORST
 
     def class_shares(self, tallies: Array) -> Array:
         """Each class's share of the rows, or 0 while unknown. Noise can make one negative."""

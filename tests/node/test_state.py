@@ -169,7 +169,9 @@ async def test_the_files_of_version_1_are_read(start, ask, state):
     assert len(node.nodes.holdings.rows) == 13
     assert (await ask(node, "/predict?x=9,1"))[1]["label"] == "right"
     assert (await ask(node, "/predict?x=1,9"))[1]["label"] == "left"
-    assert contents(state)["perturbed"] == (FIXTURE / "state/perturbed").read_bytes()
+    was, now = (stored.loads((f / "perturbed").read_bytes()) for f in (FIXTURE / "state", state))
+    np.testing.assert_equal(now["rows"], was["rows"])
+    assert not {*now["digests"]} & {*was["digests"]}
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -116,7 +116,7 @@ def _types(schema: Schema) -> Json:
     match schema.task:
         case Task.CLASSIFY:
             sample = _object(x=_ref("Row"), y=label)
-            prediction = _object(label=label, confidence=_NUMBER, models=_COUNT)
+            prediction = _object(label=label, confidence=_NUMBER, votes=_NUMBER, models=_COUNT)
             prediction["properties"]["probabilities"] = {"additionalProperties": _NUMBER}
         case Task.REGRESS:
             sample = _object(x=_ref("Row"), y=_VALUE)

@@ -13,6 +13,16 @@ const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 const whole = formatter({ maximumFractionDigits: 0 });
 const precise = formatter({ maximumSignificantDigits: 6 });
 
+const FIGURES = {
+  rows: ["Rows", whole],
+  error: ["Error", percent],
+  majority_error: ["The majority's error", percent],
+  log_loss: ["Log loss", compact],
+  auc: ["AUC", compact],
+  rmse: ["RMSE", compact],
+  mean_rmse: ["The mean's RMSE", compact],
+};
+
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
@@ -81,7 +91,21 @@ function showStatus(status) {
   $("peer-count").textContent = status.peers;
   const addresses = status.view.toSorted((a, b) => a.localeCompare(b, "en", { numeric: true }));
   $("peers").replaceChildren(...addresses.map((address) => element("li", {}, address)));
-  showState(...(status.ready ? ["Ready", "ready"] : ["Waiting for a model", ""]));
+  showState(...(status.ready ? ["Ready", "ready"] : [status.queue ? "Learning" : "Waiting for a model", ""]));
+  showQuality(status);
+}
+
+function showQuality({ quality, waiting, site_disagrees }) {
+  const { recall = {}, ...figures } = quality ?? {};
+  const lines = Object.entries(FIGURES)
+    .filter(([key]) => key in figures)
+    .map(([key, [name, format]]) => [name, format(figures[key])]);
+  const worst = Object.entries(recall).toSorted((a, b) => a[1] - b[1]).slice(0, 10);
+  lines.push(...worst.map(([label, share]) => [`Recall of ${label}`, percent(share)]));
+  const row = (cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+  $("quality").replaceChildren(...lines.map(row));
+  const disagrees = site_disagrees && "The shared model is far worse on this site's own rows.";
+  $("quality-note").textContent = waiting || disagrees || (quality ? "" : "Not known.");
 }
 
 // One field a column, or one line of CSV if there are too many. Returns what reads the row.
@@ -109,7 +133,8 @@ function buildForm(columns) {
 function wordsFor(answer) {
   if ("value" in answer) return [precise(answer.value), `mean of ${answer.models} models`];
   if ("cluster" in answer) return [`Cluster ${answer.cluster}`, `${precise(answer.distance)} away`];
-  return [String(answer.label), `${percent(answer.confidence)} of ${answer.models} models agree`];
+  const votes = `${percent(answer.votes)} of ${answer.models} models agree`;
+  return [String(answer.label), `${percent(answer.confidence)} sure; ${votes}`];
 }
 
 async function predict(readRow) {
