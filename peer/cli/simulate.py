@@ -105,6 +105,8 @@ def command(
             f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
             f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
         )
+        if result.quality:
+            click.echo(advice.on_quality(result.quality))
     if waiting := sum(not experiment.nodes.ready(node) for node in experiment.observed.tolist()):
         shared.say(
             [

@@ -250,7 +250,8 @@ class PrivateNodes(Nodes):
         models.rescale(self.learner, survey[sound])
         rows = np.minimum(found["rows"][sound], 2**31)
         # A survey of many rows is precise enough by itself. Small ones are averaged.
-        models.quality.blend(found["tallies"][sound], np.maximum(rows / (rows + 100), 0.5))
+        tallies = found["tallies"][sound] * (models.descent.age > 0)[:, None]
+        models.quality.blend(tallies, np.maximum(rows / (rows + 100), 0.5))
         self.models[nodes] = models
         self.started[nodes], self._since_survey[nodes] = True, 0
 

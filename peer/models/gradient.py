@@ -195,7 +195,8 @@ class GradientLearner(Predictor):
             chances = (each * majority).sum(axis=1) / majority.sum(axis=1)
             answer["confidence"] = chances.max(axis=1)
             if type(self).slope is None:
-                answer["probabilities"] = chances
+                answer |= {"probabilities": chances}
+                answer["votes"] = answer.pop("votes")  # Last, in the columns of `predict` too.
         return answer
 
     def _forward(self, parameters: Models, features: Rows) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from peer.data import Dataset, deal
 from peer.data.privacy import privatise
 from peer.errors import InputError
-from peer.gossip import Options, make_nodes
+from peer.gossip import Options, advice, make_nodes
 from peer.rows import Holdings, Task
 from peer.simulation import measures
 from peer.simulation.memory import check_memory
@@ -36,6 +36,8 @@ class Result:
     node_cycles_per_second: float
     """By the processor's clock, and without the measuring."""
     curve: list[Point]
+    quality: dict[str, Any] | None = None
+    """What a node reckons of its model, as /status gives it."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -91,7 +93,7 @@ class Experiment:
         self.nodes = make_nodes(learner, holdings, for_nodes, options)
         self.network = Network(self.nodes, scenario, for_network)
         self.observed = np.arange(0, len(holdings), stride)
-        self._test = dataset.test
+        self._test, self._class_names = dataset.test, dataset.config.schema.class_names
 
     def measure(self) -> Point:
         """The network as it is now."""
@@ -127,4 +129,5 @@ class Experiment:
             on_cycle(curve)
         count, rows = self.nodes.count, len(self.nodes.holdings.rows)
         speed = round(count * cycles / max(seconds, 1e-9))
-        return Result(count, rows, len(self._test), cycles, speed, curve)
+        quality = advice.quality_of(self.nodes, self._class_names)
+        return Result(count, rows, len(self._test), cycles, speed, curve, quality)

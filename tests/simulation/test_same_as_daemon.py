@@ -75,6 +75,8 @@ def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge
     assert simulated.ages.min() > 15
     for number, host in enumerate(hosts):
         for name, array in simulated.queue_of(number).items():
+            if name == "sharpness":  # It follows the count of rows, which a restart draws anew.
+                continue
             np.testing.assert_allclose(host.nodes.queue_of(0)[name], array, rtol=1e-5)
 
 
