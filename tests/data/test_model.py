@@ -41,7 +41,7 @@ def test_a_stored_model_of_version_1_gives_the_answers_worked_by_hand():
     scores = np.array([-1 + 4 / np.sqrt(3), -1, 2 * 0.75 - 1])
     np.testing.assert_allclose(model.predict_proba(X)[:, 1], 1 / (1 + np.exp(-scores)), rtol=1e-5)
     (answer,) = model.answers(model.config.schema.encode(X[1:2]))
-    assert answer.keys() == {"label", "confidence", "probabilities", "models"}
+    assert answer.keys() == {"label", "confidence", "probabilities", "votes", "models"}
     assert answer["probabilities"]["ham"] == pytest.approx(0.731, abs=1e-3)
 
 
@@ -71,7 +71,7 @@ def test_saving_and_the_command_change_no_answer(learner, tmp_path, write):
 )
 def test_the_command_takes_rows_with_or_without_labels_from_a_pipe(content):
     header, *lines = csv.reader(io.StringIO(predict(STORED, "-", input=content).stdout))
-    assert header == ["label", "confidence", "probability_ham", "probability_spam"]
+    assert header == ["label", "confidence", "probability_ham", "probability_spam", "votes"]
     assert [line[0] for line in lines] == ["spam", "ham"]
 
 
