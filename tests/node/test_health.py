@@ -71,7 +71,7 @@ async def test_a_node_without_peers_learns_a_changed_world(start, iris, tmp_path
     write_cluster(tmp_path / "own", replace(iris, config=replace(iris.config, learner=learner)))
     node = await start(0, config=tmp_path / "own/cluster.toml", period=STILL, window=40)
     tick(node, 50)
-    changed = replace(iris.train, y=(iris.train.y + 1) % 3)
+    changed = replace(iris.train, y=(iris.train.y + 1) % 3)[np.arange(120) * 7 % 120]
     node.samples.add(changed)
     assert error(node, changed) > 0.6
     tick(node, 200)
