@@ -1,5 +1,6 @@
 """A trained model: its answers, and the format in which it is saved (docs/model-format.md)."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -82,7 +83,7 @@ class Model:
         document = {
             "format": FORMAT,
             "version": VERSION,
-            "config": self.config.to_dict(),
+            "config": replace(self.config, members=None).to_dict(),
             "models": {name: list(map(_as_json, stack)) for name, stack in self.published.items()},
         }
         return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)

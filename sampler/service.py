@@ -3,16 +3,21 @@
 import asyncio
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Self
 
 import numpy as np
 
+from sampler import guests
 from sampler.addresses import Address, reachable_at
-from sampler.directory import HERE, NODE_BITS, NODE_MASK, Directory
+from sampler.directory import HERE, NODE_BITS, NODE_MASK, Directory, MemberDirectory, address_in
+from sampler.guests import Guests, Reach
+from sampler.members import Roster
 from sampler.messages import Core, Ids
 from sampler.observer import Observer, Unobserved
+from sampler.pairwise import Pairwise
+from sampler.quota import Quota
 from sampler.router import Router
 from sampler.sealing import Keyring
 from sampler.tasks import Tasks
@@ -29,35 +34,52 @@ GREET_EVERY = 24
 RETRY_EVERY = 4
 _PATIENCE_SECONDS = 5  # For an exchange. A round trip takes what it takes, whatever the period.
 _HOSTS_PER_GREETING = 3  # Of those behind one name. With one, simultaneous starts leave islands.
+_REACH_PERIODS = 16  # Of answers and no request, before a listener gives up on being dialled.
+_UNLISTED_PERIODS = 8  # Of refusals and no answer, before a member takes itself for removed.
 _REACHED = "Reached %s"
 _UNANSWERED = "No peer at %s yet; still trying"
 _ONLY_HERE = "The join address %s is this node, so it waits for others to join it"
 
 
 class Service:
-    """Drives a core, of which `views` is a part or the whole, while its `async with` lasts."""
+    """Drives a core, of which `views` is a part or the whole, while its `async with` lasts.
+
+    `keys` are a cluster's shared keys, or a roster of named members, each of which is one node.
+    `turns` tells a `Quota` of the core's kinds of message.
+    With no address to `listen` on, it only dials out.
+    """
 
     def __init__(
         self,
         core: Core,
         views: Views,
-        keys: Sequence[bytes],
+        keys: Sequence[bytes] | Roster,
         membership: Membership,
         *,
-        listen: Address,
+        listen: Address | None,
         advertise: Address | None = None,
         join: Sequence[Address] = (),
         period: float = 1.0,
         gate: Gate | None = None,
         observer: Observer | None = None,
         transport: Transport | None = None,
+        turns: Mapping[str, float] | None = None,
     ) -> None:
         self.views = views
         self.timer = Timer(core.count, period, gate)
         self.tasks = Tasks()
         self.address = advertise or listen
         """Where others reach this process. It is settled on entry."""
-        self.directory = Directory(self.address)
+        self.roster = keys if isinstance(keys, Roster) else None
+        self.removal = ""
+        """Why this process is no member now, if it is none."""
+        if self.roster and core.count > 1:
+            raise ValueError("a named member is one node")
+        address, roster = self.address, self.roster
+        self.directory = MemberDirectory(address, roster) if roster else Directory(address)
+        self.reach = Reach(bool(listen), max(_REACH_PERIODS, round(1 / period)))
+        self._guests = Guests(core, views, self.reach)
+        self._quota = Quota(turns or {}) if roster else None
         self._listen, self._advertise = listen, advertise
         self._join = join
         self._found: dict[Address, list[Address]] = {}  # What each join name last resolved to.
@@ -65,14 +87,17 @@ class Service:
         self._transport = transport or HttpTransport()
         self._rng = np.random.default_rng()
         self._router = Router(
-            core,
+            self._guests,
+            views,
             self.directory,
-            Keyring(keys),
+            Pairwise(keys) if isinstance(keys, Roster) else Keyring(keys),
             membership,
             transport=self._transport,
             observer=self._observer,
             patience_seconds=_PATIENCE_SECONDS,
-            timeless_kinds=views.layouts.keys(),
+            timeless_kinds={*views.layouts, *guests.KINDS},
+            reach=self.reach,
+            quota=self._quota,
         )
 
     async def __aenter__(self) -> Self:
@@ -80,7 +105,10 @@ class Service:
             serving = self._transport.serve(self._listen, self._router)
             self._listen = await stack.enter_async_context(serving)
             self._choose_address()
-            _log.info("Gossip listens on %s and is advertised as %s", self._listen, self.address)
+            if listen := self._listen:
+                _log.info("Gossip listens on %s and is advertised as %s", listen, self.address)
+            else:
+                _log.info("Gossip listens nowhere: this node only dials out")
             self._introduce_local_nodes()
             stack.push_async_callback(self._stop)
             self.tasks.start(self.timer.run(self._tick))
@@ -99,18 +127,26 @@ class Service:
             self.tasks.start(self._keep_joining(name))
 
     def peers(self, node: int = 0) -> list[str]:
-        """The node's view: HOST:PORT, followed by /N for further nodes behind that port."""
+        """The node's view: HOST:PORT, followed by /N for further nodes behind that port.
+
+        A named member is NAME@HOST:PORT.
+        """
         return self.directory.describe(self.views.peers(node))
+
+    def guests(self) -> list[str]:
+        """The hosts that have lately dialled this one, and cannot be dialled."""
+        slots = self._guests.seen.keys() - set((self.views.entries >> NODE_BITS).ravel().tolist())
+        return sorted(filter(None, map(self.directory.label, slots)))
 
     def use_keys(self, keys: Sequence[bytes]) -> None:
         """Seal with the first of these from now on, and accept them all."""
-        self._router.keyring = Keyring(keys)
+        self._router.seal = Keyring(keys)
 
     def use_core(self, core: Core, membership: Membership) -> None:
-        """Go on with another core of the same layouts and views."""
+        """Go on with another core, of the same views and kinds of message."""
         self._router.outbox.clear()  # Its messages would go out under the new generation.
-        self._router.core = core
-        self._router.codec.membership = membership
+        self._guests.use_core(core)
+        self._router.codec.use(self._guests, membership)
 
     async def _stop(self) -> None:
         await self.tasks.stop()
@@ -119,8 +155,30 @@ class Service:
     def _tick(self, nodes: Ids, lag_seconds: float) -> None:
         self._observer.loop_lag(lag_seconds)
         if self.directory.is_untidy:
-            self.directory.collect(self.views.known())
-        self._router.route(self._router.core.tick(nodes))
+            visitors = np.array([*self._guests.seen], np.int64) << NODE_BITS
+            self.directory.collect(np.concatenate([self.views.known(), visitors]))
+        if nodes[0] == 0:
+            self.reach.tick(self.address)
+        if self._quota and isinstance(self.directory, MemberDirectory):
+            self._quota.tick(len(self.views.peers(0)), self.views.size, self.directory.dialable)
+            self._check_standing()
+        self._router.route(self._guests.tick(nodes))
+        if self.views.is_guest:  # Half a period on, what this tick's messages led to is there.
+            polls = self._guests.polls(nodes)
+            asyncio.get_running_loop().call_later(self.timer.period / 2, self._router.route, polls)
+
+    def _check_standing(self) -> None:
+        """A refusal is not sealed, so it is believed only while nobody answers."""
+        removal = ""
+        if self.roster and not self.roster.is_listed:
+            removal = "its own list of members does not have its key"
+        elif self.reach.unlisted_periods >= _UNLISTED_PERIODS:
+            removal = f"the list of members of {self.reach.unlisted_by} does not have its key"
+        if removal and not self.removal:
+            _log.warning("This node has been removed, or not yet added: %s", removal)
+        elif self.removal and not removal:
+            _log.info("This node is a member now")
+        self.removal = removal
 
     def _introduce_local_nodes(self) -> None:
         """Each gets its neighbour, which connects them all, and a few at random."""
@@ -131,6 +189,8 @@ class Service:
             self.views.introduce(nodes, (nodes[:, None] + steps) % count)
 
     def _choose_address(self) -> None:
+        if self._listen is None:
+            return
         peers = [host for hosts in self._found.values() for host in hosts]
         self.address = self._advertise or reachable_at(self._listen, peers)
         self.directory.move(self.address)
@@ -142,8 +202,9 @@ class Service:
             await self._look_up(name)
             found = set(self._found[name])
             aliases &= found
-            others = found - {self.address, *aliases}
-            if logged == _REACHED and others and {*map(str, others)} <= {*self.peers()}:
+            others = {host for host in found - aliases if host != self.address}
+            seen = {*map(address_in, self.peers())}
+            if logged == _REACHED and others and {*map(str, others)} <= seen:
                 outcome = _REACHED  # Hosts in the view get their share of the usual exchanges.
             else:
                 slots = await self._greet_some(others)
@@ -177,8 +238,11 @@ class Service:
     async def _greet(self, host: Address, shares: int) -> int:
         """Swap views between a share of the nodes here and any of the host's."""
         count = self.views.count
-        nodes = self._rng.choice(count, max(1, count // shares), replace=False)
+        share = count if self.reach.dials_only else max(1, count // shares)
+        nodes = self._rng.choice(count, share, replace=False)
         # The id only has to be no node's here: the envelope goes to the address.
         targets = 1 << NODE_BITS | self._rng.integers(NODE_MASK, size=len(nodes))
-        batches, _ = self._router.codec.fill([self.views.greet(nodes, targets)])
+        greeting = self.views.greet(nodes, targets)
+        sent = [greeting] if self.reach.is_reached else self._guests.as_guest(greeting)
+        batches, _ = self._router.codec.fill(sent)
         return await self._router.exchange(str(host), batches)

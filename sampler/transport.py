@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from typing import Protocol
 
 import aiohttp
@@ -36,15 +36,17 @@ class Receiver(Protocol):
     def answer(self, request: bytes) -> bytes:
         """The response to a request. Raises Refused."""
 
-    def refused(self, reason: Reason, peer: str) -> None:
+    def refused(self, refusal: Refused, address: str) -> None:
         """Take note of a refusal."""
 
 
 class Transport(Protocol):
     """A network. Tests swap in one that lives in memory."""
 
-    def serve(self, address: Address, receiver: Receiver) -> AbstractAsyncContextManager[Address]:
-        """Listen, and give the address with its real port. Only then can `exchange` be called."""
+    def serve(
+        self, address: Address | None, receiver: Receiver
+    ) -> AbstractAsyncContextManager[Address | None]:
+        """Listen, if given an address, and give its real port. `exchange` works only meanwhile."""
 
     async def exchange(self, host: str, request: bytes) -> bytes:
         """The response of HOST:PORT. Raises OSError or Refused; the caller sets the deadline."""
@@ -63,7 +65,9 @@ class HttpTransport:
         self._kept_until: dict[str, float] = {}
 
     @asynccontextmanager
-    async def serve(self, address: Address, receiver: Receiver) -> AsyncIterator[Address]:
+    async def serve(
+        self, address: Address | None, receiver: Receiver
+    ) -> AsyncIterator[Address | None]:
         self._receiver = receiver
         self._session = aiohttp.ClientSession(
             # The outbox bounds the requests in flight, so none waits here behind a hung one.
@@ -73,7 +77,8 @@ class HttpTransport:
             skip_auto_headers=("Accept", "Accept-Encoding", "User-Agent", "Content-Type"),
             auto_decompress=False,
         )
-        async with self._session, listener.listen(self._handle, address) as bound:
+        listening = listener.listen(self._handle, address) if address else nullcontext()
+        async with self._session, listening as bound:
             yield bound
 
     async def exchange(self, host: str, request: bytes) -> bytes:
@@ -111,7 +116,7 @@ class HttpTransport:
         try:
             return web.Response(body=self._receiver.answer(await self._read(request)))
         except Refused as refusal:
-            self._receiver.refused(refusal.reason, request.remote or "a peer")
+            self._receiver.refused(refusal, request.remote or "a peer")
             response = web.Response(status=_STATUS.get(refusal.reason, 403), text=refusal.reason)
             response.force_close()
             return response

@@ -4,7 +4,7 @@ Each period a node swaps views with a random member of its own, and both keep th
 entries. Entries carry ages rather than times, so no clock can put a node into every view.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -60,6 +60,9 @@ class Views:
         self._drawn: Ids = np.full((count, DRAWN_AHEAD), NOBODY)
         self._turns = np.arange(count)
         self._rng = rng
+        self.is_guest = False
+        """Whether these nodes only dial out, and so are in no view elsewhere."""
+        self.on_broadcast: Callable[[Messages], None] = lambda messages: None
         # An honest view holds few young entries, since each takes an exchange to make. Holding
         # received ages to that profile keeps a view stuffed with fresh entries from winning.
         self._least_ages = (1.5 * np.log2(np.arange(size) + 2)).astype(np.int64)[None]
@@ -98,6 +101,7 @@ class Views:
 
     def broadcast(self, messages: Messages, but: Ids | int = NOBODY) -> list[Messages]:
         """A copy of each message for every member of its sender's view, but for one."""
+        self.on_broadcast(messages)
         members = self.entries.take(messages.senders, axis=0)
         which, places = ((members != NOBODY) & (members != np.reshape(but, (-1, 1)))).nonzero()
         copies = replace(messages[which], receivers=members[which, places])

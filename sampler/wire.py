@@ -20,7 +20,7 @@ from sampler.refusals import Reason, Refused
 # Enough to make a request's own cost negligible, and little enough to handle in milliseconds.
 BATCH_BYTES = 2**20
 MAX_HOSTS_PER_ENVELOPE = 2 ** (32 - NODE_BITS) - 1  # The last number is part of "nobody".
-_MAX_MAPS = 16  # The envelope, its "messages", and one for each kind.
+_MAX_MAPS = 24  # The envelope, its "messages", and one for each kind.
 _ID_FIELDS, _NUMBER = ("from", "to", "peers"), np.dtype("<u4")
 _NODE_BITS, _NODE_MASK = operand(NODE_BITS), operand(NODE_MASK)
 
@@ -42,6 +42,8 @@ class Envelope(NamedTuple):
     slot: int
     generation: int
     batches: list[Messages]
+    probe: int = NOBODY
+    """The slot at which the sender asks to be dialled back."""
 
 
 class _WireField(NamedTuple):
@@ -55,9 +57,13 @@ class Codec:
     """Turns one core's messages into bytes and back."""
 
     def __init__(self, core: Core, directory: Directory, membership: Membership) -> None:
-        self.membership = membership
         self._count = operand(core.count)
-        self._directory = directory
+        self._directory, self._node_mask = directory, operand(directory.node_mask)
+        self.use(core, membership)
+
+    def use(self, core: Core, membership: Membership) -> None:
+        """Go on with this core's layouts."""
+        self.membership = membership
         self._layouts = {kind: _on_the_wire(layout) for kind, layout in core.layouts.items()}
         self.message_bytes = {
             kind: sum(field.dtype.itemsize * math.prod(field.shape) for field in layout)
@@ -88,8 +94,10 @@ class Codec:
                 rest.append(batch[fitting:])
         return [Messages.join(parts) for parts in taken.values()], rest
 
-    def encode(self, batches: Sequence[Messages]) -> bytes:
-        """An envelope with what `fill` took."""
+    def encode(
+        self, batches: Sequence[Messages], as_guest: bool = False, probe: bool = False
+    ) -> bytes:
+        """An envelope with what `fill` took. With `probe`, it asks to be dialled back."""
         hosts = {HERE: 0}  # from slot to number in this envelope
         messages = {}
         for batch in batches:
@@ -100,38 +108,41 @@ class Codec:
                 name: arrays[name].astype(dtype, copy=False).tobytes()
                 for name, dtype, _, _ in self._layouts[batch.kind]
             }
-        return msgpack.packb(
-            {
-                "cluster": self.membership.cluster,
-                "schema": self.membership.schema,
-                "generation": self.membership.generation,
-                "hosts": " ".join(self._directory.name(slot) or "" for slot in hosts),
-                "messages": messages,
-            }
-        )
+        names = [self._directory.name(slot) or self._directory.alias for slot in hosts]
+        fields = {
+            "cluster": self.membership.cluster,
+            "schema": self.membership.schema,
+            "generation": self.membership.generation,
+            "hosts": " ".join([self._directory.alias, *names[1:]] if as_guest else names),
+            "messages": messages,
+        }
+        return msgpack.packb(fields | {"probe": names[0]} if probe else fields)
 
-    def decode(self, plain: bytes) -> Envelope:
-        """Read an envelope whose every array has the core's layout, or raise Refused."""
+    def decode(self, plain: bytes, member: bytes = b"") -> Envelope:
+        """Read a member's envelope, whose every array has the core's layout, or raise Refused."""
         try:
-            return self._read(_unpack(plain))
+            return self._read(_unpack(plain), member)
         except (ValueError, TypeError, KeyError) as error:
             raise Refused(Reason.MALFORMED) from error
 
-    def _read(self, fields: Any) -> Envelope:
+    def _read(self, fields: Any, member: bytes) -> Envelope:
         if _typed(fields["cluster"], str) != self.membership.cluster:
             raise Refused(Reason.CLUSTER)
         if _typed(fields["schema"], bytes) != self.membership.schema:
             raise Refused(Reason.SCHEMA)
         # With one name too many, the last holds a space and is no address.
         names = _typed(fields["hosts"], str).split(" ", MAX_HOSTS_PER_ENVELOPE - 1)
-        slots = [self._directory.slot(name) for name in names]
+        slots = [self._directory.sender(names[0], member), *map(self._directory.slot, names[1:])]
         if slots[0] == NOBODY:
             raise Refused(Reason.SIZE)
         batches = [
             self._read_batch(kind, arrays, slots)
             for kind, arrays in _typed(fields["messages"], dict).items()
         ]
-        return Envelope(slots[0], _typed(fields["generation"], int), batches)
+        probe = NOBODY
+        if "probe" in fields:
+            probe = self._directory.sender(_typed(fields["probe"], str), member)
+        return Envelope(slots[0], _typed(fields["generation"], int), batches, probe)
 
     def _read_batch(self, kind: str, raw: Any, slots: list[int]) -> Messages:
         length = len(raw["from"]) // _NUMBER.itemsize
@@ -141,7 +152,7 @@ class Codec:
             name: np.frombuffer(raw[name], dtype).reshape((length, *shape)).astype(in_memory)
             for name, dtype, shape, in_memory in self._layouts[kind]
         }
-        senders = body.pop("from") & _NODE_MASK | slots[0] << NODE_BITS
+        senders = body.pop("from") & self._node_mask | slots[0] << NODE_BITS
         # A newcomer cannot know how many nodes a host has, so every number names one.
         receivers = body.pop("to") % self._count
         if "peers" in body:
@@ -159,7 +170,7 @@ class Codec:
 
     def _import(self, numbers: Ids, slots: list[int]) -> Ids:
         prefixes = _prefixes([*slots, NOBODY]).take(numbers >> _NODE_BITS, mode="clip")
-        ids = prefixes | numbers & _NODE_MASK
+        ids = prefixes | numbers & self._node_mask
         # This process may have had more nodes in an earlier life.
         np.putmask(ids, (ids >= self._count) & (ids <= _NODE_MASK), NOBODY)
         return ids

@@ -37,6 +37,20 @@ tests:
               summary: stalled has peers, but takes in no models
               description: Check its --advertise address, and that some node has rows.
 
+  - name: sums that are spoiled in each of a node's turns fire, and those of one restart do not
+    interval: 1m
+    input_series:
+      - {series: 'gossiplearn_sums_spoiled_total{instance="turns"}', values: 0 16x2 32x2 48x2 64x2}
+      - {series: 'gossiplearn_sums_spoiled_total{instance="once"}', values: 0x3 16x9}
+    alert_rule_test:
+      - eval_time: 9m
+        alertname: GossiplearnSumsSpoiled
+        exp_alerts:
+          - exp_labels: {instance: turns, severity: warning}
+            exp_annotations:
+              summary: turns keeps dropping spoiled sums
+              description: A member sends bad shares. Leave out one at a time to find it.
+
   - name: lasting refusals fire, and one burst does not
     interval: 30s
     input_series:

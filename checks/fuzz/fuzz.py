@@ -1,4 +1,6 @@
-"""Fuzzes one target: `python -m checks.fuzz.fuzz wire|state FOLDER [LIBFUZZER OPTIONS]`.
+"""Fuzzes one target: `python -m checks.fuzz.fuzz TARGET FOLDER [LIBFUZZER OPTIONS]`.
+
+The targets are wire, member, seal and state.
 
 An input that fails is written to FOLDER. Once it is fixed, keep it in tests/node/findings.
 With `-seed` and PYTHONHASHSEED, a run all but repeats.

@@ -60,6 +60,16 @@ groups:
           summary: "{{ $labels.instance }} keeps refusing messages: {{ $labels.reason }}"
           description: Its log names the sender and what is wrong.
 
+      # Only a sum's opener counts it, and that role moves on, hence the wide window.
+      - alert: GossiplearnSumsSpoiled
+        expr: increase(gossiplearn_sums_spoiled_total[5m]) > 0
+        for: 6m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} keeps dropping spoiled sums"
+          description: A member sends bad shares. Leave out one at a time to find it.
+
       # Docker takes a stopped container out of DNS, so a dead cluster has no targets at all.
       - alert: GossiplearnNodeDown
         expr: up{job="gossiplearn"} == 0 or absent(up{job="gossiplearn"})

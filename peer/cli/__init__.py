@@ -9,7 +9,7 @@ import click
 from peer.errors import InputError, RunError
 
 COMMANDS = (
-    *("cluster", "init", "check", "node", "status", "keys", "reset"),
+    *("cluster", "init", "check", "node", "status", "identity", "keys", "reset"),
     *("predict", "stream", "simulate", "study"),
 )
 

@@ -24,11 +24,12 @@ key_file_option = option("--key-file", "FILE", "[default: cluster.key beside the
 @click.command("node", context_settings={"show_default": True})
 @option("--config", "FILE", "The cluster.toml that `init` wrote.", required=True)
 @key_file_option
+@option("--identity", "FILE", "This member's private key, if the config lists members.")
 @option("--data", "FILE", "This node's rows.")
 @option("--sample", "JSON", 'This node\'s one row: {"x": [5.1, 3.5], "y": "setosa"}.')
 @option("--test", "FILE", "Rows on which to measure the error, for the metrics.")
 @option("--join", "HOST:PORT", "A member's gossip address or name. Repeatable.", multiple=True)
-@option("--listen", "HOST:PORT", "Where to listen for gossip.", default=DEFAULT_LISTEN)
+@option("--listen", "HOST:PORT", "For gossip. none only dials out.", default=DEFAULT_LISTEN)
 @option("--advertise", "HOST:PORT", "Where others reach it.  [default: this machine's address]")
 @option("--period", "SECONDS", "The time between two models sent.", default=1.0)
 @option("--api", "HOST:PORT", "Where to serve predictions and metrics.", default=DEFAULT_API)

@@ -4,7 +4,7 @@ import hashlib
 import math
 import tomllib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import orjson
 
 from peer.config import toml
 from peer.config.columns import columns_settings, read_columns
+from peer.config.members import public_keys
 from peer.errors import InputError
 from peer.files import read_text
 from peer.models import Predictor, learner_class, make_learner
@@ -89,6 +90,9 @@ class Config:
     hidden: Sequence[int] | None = setting(
         None, list, comment="The widths of the network's hidden layers.", fingerprint=True
     )
+    members: Mapping[str, str] | None = setting(
+        None, dict, comment="Who may take part, by the keys that `gossiplearn identity` prints."
+    )
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= 64 or not self.name.isprintable():
@@ -99,6 +103,8 @@ class Config:
             raise InputError("generation must be from 0 to 2147483647")
         if not 1 <= self.min_batch <= MAX_MIN_BATCH:
             raise InputError(f"min_batch must be from 1 to {MAX_MIN_BATCH:,}")
+        if self.members is not None:
+            public_keys(self.members)
         check_k(self.schema.task, self.k)
         if self.standardise and self.learner != "kmeans":
             raise InputError("standardise goes with the learner kmeans alone")
@@ -117,11 +123,11 @@ class Config:
         outputs = self.k or len(schema.classes) or 1
         return Shape(len(schema.dense), schema.hash_width, outputs, tuple(self.hidden or ()))
 
-    def make_learner(self) -> Predictor:
-        """The cluster's learner."""
+    def make_learner(self, shape: Shape | None = None) -> Predictor:
+        """The cluster's learner, for its own shape unless given another."""
         if self.standardise:
-            return StandardisedKMeans(self.shape, self.merge)
-        return make_learner(self.learner, self.shape, self.merge)
+            return StandardisedKMeans(shape or self.shape, self.merge)
+        return make_learner(self.learner, shape or self.shape, self.merge)
 
     @cached_property
     def fingerprint(self) -> bytes:

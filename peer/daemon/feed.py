@@ -49,13 +49,14 @@ class Feed:
     """Turns the lines of a file descriptor into samples for the first hosted node."""
 
     def __init__(self, node: "Node") -> None:
-        self._node = node
+        self._node, self._config = node, node.config
         self._taken = self._skipped = 0
 
     async def read(self, descriptor: int) -> None:
         """Take every line up to the end."""
         number = 1
         async for lines in _lines(descriptor):
+            self._config = self._node.config
             if parts := await asyncio.to_thread(self._parse, lines, number):
                 await self._add(Rows.join(parts))
             number += len(lines)
@@ -65,7 +66,7 @@ class Feed:
     def _parse(self, lines: list[bytes], first: int) -> list[Rows]:
         """The good rows. Halving finds the bad ones without giving up the speed of a batch."""
         try:
-            return [parse_rows(self._node.config.schema, lines, first)]
+            return [parse_rows(self._config.schema, lines, first)]
         except InputError as error:
             if len(lines) == 1:
                 self._skip(error)
@@ -84,7 +85,7 @@ class Feed:
         node = self._node
         while True:
             try:
-                node.samples.add(rows)
+                node.samples.add(rows, read_as=self._config)
                 break
             except Overloaded:
                 await asyncio.sleep(node.settings.period / 2)

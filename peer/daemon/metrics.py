@@ -63,8 +63,7 @@ class Metrics:
 
     def __init__(self, node: "Node") -> None:
         self._node = node
-        self._held_out = None if node.test is None else HeldOut(node, node.test)
-        self.prequential = Prequential(node)
+        self.score_afresh()
         self._losses: dict[str, float] = {}
         # Plain tallies: each message passes here, and prometheus_client's cost ten times as much.
         self._messages: Counter[tuple[str, ...]] = Counter()
@@ -79,6 +78,12 @@ class Metrics:
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self._registry.register(self)
+
+    def score_afresh(self) -> None:
+        """From the node's test rows as they are now, and from the next samples."""
+        node = self._node
+        self._held_out = None if node.test is None else HeldOut(node, node.test)
+        self.prequential = Prequential(node)
 
     def message(self, kind: str, direction: str, outcome: str, count: int, nbytes: int) -> None:
         """Count messages of one kind and their bytes."""
@@ -154,7 +159,7 @@ class Metrics:
         yield "view_size", "Peers in the view.", float(peers)
         yield "model_age", "Updates behind the current model.", float(np.mean(nodes.ages))
         yield "queue_length", "Models that vote.", queued
-        yield "ready", "1 if the model is worth asking.", nodes.is_settled(0)
+        yield "ready", "1 if the model is worth asking.", self._node.is_ready
         yield "site_disagrees", "1 if the model is far worse here.", self._node.site.disagrees
         yield "agreement_ratio", "Likeness of arriving and current models.", nodes.agreement
         yield "rows_uncovered", "Rows that wait for a sum to hide them.", nodes.uncovered_rows()

@@ -9,24 +9,24 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from peer.daemon import api, state
-from peer.daemon.budget import follow_keys, perturb_once
+from peer.daemon import api, changing, state
+from peer.daemon.access import Access
+from peer.daemon.budget import perturb_once
 from peer.daemon.folder import Folder
 from peer.daemon.metrics import Metrics
 from peer.daemon.reloading import POLL_SECONDS, Watch
 from peer.daemon.samples import Samples
 from peer.daemon.settings import Settings
 from peer.daemon.site import Site
-from peer.data import Config, parse_rows, read_keys, read_rows
+from peer.data import Config, parse_rows, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
 from peer.gossip import Nodes, Options, advice, make_nodes
+from peer.gossip.carrying import carry
 from peer.rows import Holdings, Rows
 from sampler.addresses import Address
 from sampler.listener import ListenError
-from sampler.sealing import fingerprint
 from sampler.service import Service
-from sampler.sums import X25519Cipher
 from sampler.timer import Gate
 from sampler.transport import Transport
 from sampler.views import Views
@@ -64,16 +64,16 @@ class Node:
         self.settings = settings
         self.id = secrets.token_hex(8)
         self._watches = [
-            Watch(settings.key_file, self._reload_keys),
+            Watch(settings.key_file, lambda: self._access.reload_keys(self.service, self._folder)),
             Watch(settings.config, self._reload_config),
         ]
         self.config = Config.load(settings.config)
-        self._keys = read_keys(settings.key_file)
+        self._access = Access(settings, self.config)
         if settings.epsilon is not None:
             check_privacy(self.config, settings.epsilon)
             if settings.state is None and holdings is None:
                 raise InputError("--epsilon needs --state, or each restart would spend it again")
-        self._holdings = self._read_holdings() if holdings is None else holdings
+        self._holdings = self._read_holdings(self.config) if holdings is None else holdings
         self.test = test
         if settings.test is not None:
             self.test = read_rows(settings.test, self.config, settings.reading)
@@ -115,6 +115,11 @@ class Node:
         """Whether the timer ticks, and no loop has crashed."""
         return self.service.timer.is_ticking and self.service.tasks.error is None
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is still a member, and its first node's model is worth asking."""
+        return self.nodes.is_settled(0) and not self.service.removal
+
     def peers(self) -> list[str]:
         """The view of the first hosted node."""
         return self.service.peers()
@@ -128,12 +133,11 @@ class Node:
             "learner": self.config.learner,
             "schema": self.config.fingerprint.hex(),
             "generation": self.config.generation,
-            "address": str(self.service.address),
-            "keys": [fingerprint(key) for key in self._keys],
+            **self._access.status(self.service),
             "nodes": nodes.count,
             "period": self.settings.period,
             "cycles": self.service.timer.cycles,
-            "ready": nodes.is_settled(0),
+            "ready": self.is_ready,
             "not_ready": advice.on_readiness(nodes, 0, self.config.min_batch),
             "peers": len(view),
             "view": view,
@@ -157,16 +161,16 @@ class Node:
         for watch in self._watches:
             watch.reload()
 
-    def _read_holdings(self) -> Holdings:
-        settings, schema = self.settings, self.config.schema
+    def _read_holdings(self, config: Config) -> Holdings:
+        settings, schema = self.settings, config.schema
         if settings.data is not None:
-            rows = read_rows(settings.data, self.config, settings.reading)
+            rows = read_rows(settings.data, config, settings.reading)
         else:
             try:
                 rows = parse_rows(schema, [(settings.sample or "").encode(errors="replace")])
             except InputError as error:
                 raise InputError(f"--sample: {error}") from None
-        return Holdings.evenly(rows, settings.nodes)
+        return Holdings.evenly(rows, self._access.nodes)
 
     def _assemble(self, folder: Folder | None) -> None:
         settings, config, holdings = self.settings, self.config, self._holdings
@@ -176,7 +180,7 @@ class Node:
         values = state.read_state(folder, config, len(holdings), epsilon) if folder else None
         if epsilon is not None:
             if folder:
-                rows = perturb_once(holdings.rows, config, epsilon, folder, self._keys)
+                rows = perturb_once(holdings.rows, config, epsilon, folder, self._access.secrets)
             else:
                 rows = privatise(holdings.rows, config, epsilon, rng)
             holdings = Holdings(rows, holdings.bounds)
@@ -186,7 +190,7 @@ class Node:
         self.service = Service(
             self.nodes,
             self.nodes.views,
-            self._keys,
+            self._access.keys,
             self._membership,
             listen=settings.listen,
             advertise=settings.advertise,
@@ -195,6 +199,7 @@ class Node:
             gate=self._gate,
             observer=self.metrics,
             transport=self._transport,
+            turns=self.nodes.turns,
         )
         if folder and values is not None:
             with folder.checking(state.FILE):
@@ -202,7 +207,7 @@ class Node:
             log.info("Restored the state in %s", folder.path)
 
     def _make_nodes(self, holdings: Holdings, views: Views | None = None) -> Nodes:
-        options = Options(self.config.min_batch, X25519Cipher(), views)
+        options = Options(self.config.min_batch, self._access.cipher(self.config.min_batch), views)
         return make_nodes(self.config.make_learner(), holdings, np.random.default_rng(), options)
 
     async def _look_after(self) -> None:
@@ -235,26 +240,47 @@ class Node:
         batch = b"" if config.min_batch == Config.min_batch else config.min_batch.to_bytes(2)
         return Membership(config.name, config.fingerprint + batch, config.generation)
 
-    def _reload_keys(self) -> None:
-        keys = read_keys(self.settings.key_file)
-        if keys != self._keys:
-            if self._folder and self.settings.epsilon is not None:
-                follow_keys(self._folder, self._keys, keys)
-            self._keys = keys
-            self.service.use_keys(keys)
-            log.info("The keys are now %s; the first seals", ", ".join(map(fingerprint, keys)))
+    def _change(self, config: Config) -> None:
+        """Go on under other classes or columns. All that can fail comes first."""
+        settings = self.settings
+        try:
+            change = changing.allowed(self.config, config, settings.epsilon)
+        except InputError as error:
+            raise InputError(f"{settings.config} {error}, which takes a new state") from None
+        starting = self.samples.starting
+        holdings = Holdings(change.rows(starting.rows), starting.bounds)
+        if settings.data is not None:
+            holdings = self._read_holdings(config)
+        test = self.test and change.rows(self.test)
+        if settings.test is not None:
+            test = read_rows(settings.test, config, settings.reading)
+        models = carry(self.nodes.snapshot(), change)
+        samples = changing.samples(self.samples.snapshot(), change)
+        if self._keeper:
+            self._keeper.keep_copy()
+
+        self.config, self.test = config, test
+        self.nodes = self._make_nodes(holdings, self.nodes.views)
+        self.nodes.restore(models)
+        self.samples.begin_again(samples)
+        self.metrics.score_afresh()
+        self.service.use_core(self.nodes, self._membership)
+        log.info("The config %s. The model and the samples are kept", change)
 
     def _reload_config(self) -> None:
         path, old = self.settings.config, self.config
         config = Config.load(path)
-        if (config.name, config.fingerprint) != (old.name, old.fingerprint):
-            raise InputError(f"{path} has another name, columns or learner, which takes a restart")
+        self._access.use_members(config)
+        if config.name != old.name:
+            raise InputError(f"{path} has another name, which takes a restart")
         if config.min_batch != old.min_batch:
             raise InputError(f"{path} has another min_batch, which takes a restart")
         if config.generation < old.generation:
             raise InputError(f"{path} has gone back from generation {old.generation}")
+        if config.fingerprint != old.fingerprint:
+            self._change(replace(config, generation=old.generation))
         if config.generation > old.generation:
-            self.config = replace(old, generation=config.generation)
+            self.config = replace(self.config, generation=config.generation)
             self.nodes = self._make_nodes(self.nodes.holdings, self.nodes.views)
             self.service.use_core(self.nodes, self._membership)
             log.info("Learning starts afresh, in generation %d", config.generation)

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from peer.config import Config
+from peer.config.change import Change
 from peer.daemon.intake import Intake, size_of
 from peer.daemon.receipts import Receipts
 from peer.daemon.stored import arrays_of, check_bounds, rows_of
@@ -48,11 +50,11 @@ class Samples:
 
     def __init__(self, node: "Node") -> None:
         self._node = node
-        self._starting = node.nodes.holdings
+        self.starting = node.nodes.holdings
         self._intakes: defaultdict[int, Intake] = defaultdict(self._new_intake)
         self._rng = np.random.default_rng()
         self._changed = asyncio.Event()
-        self._origin = _digest(self._starting.rows)
+        self._origin = _digest(self.starting.rows)
         self.receipts = Receipts()
         self.taken = 0
         """How many rows were taken since the process started."""
@@ -62,8 +64,13 @@ class Samples:
         """How many rows have left a window and have met no model yet."""
         return sum(intake.waiting_rows for intake in self._intakes.values())
 
-    def add(self, rows: Rows, which: int = 0) -> None:
-        """Test a node's model on new rows and then take them all, or raise Overloaded."""
+    def add(self, rows: Rows, which: int = 0, read_as: Config | None = None) -> None:
+        """Test a node's model on new rows and then take them all, or raise Overloaded.
+
+        `read_as` is the config that they were read under, in case it has changed meanwhile.
+        """
+        if read_as and read_as.fingerprint != self._node.config.fingerprint:
+            rows = Change(read_as, self._node.config).rows(rows)
         waiting = self.waiting
         nbytes = sum(intake.waiting_bytes for intake in self._intakes.values()) + size_of(rows)
         if waiting and (waiting + len(rows) > MAX_WAITING_ROWS or nbytes > MAX_WAITING_BYTES):
@@ -96,7 +103,7 @@ class Samples:
         if not (self._changed.is_set() or any(settled)):
             return
         self._changed.clear()
-        rows, bounds = self._starting.rows, self._starting.bounds
+        rows, bounds = self.starting.rows, self.starting.bounds
         lengths = np.diff(bounds)
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
@@ -122,7 +129,7 @@ class Samples:
     def snapshot(self) -> dict[str, Array]:
         """Every sample that is kept, and where it is in whose stream."""
         intakes = self._intakes.values()
-        rows = Rows.join([self._starting.rows[:0], *(part for i in intakes for part in i.held)])
+        rows = Rows.join([self.starting.rows[:0], *(part for i in intakes for part in i.held)])
         return {
             "nodes": np.array(list(self._intakes), np.int64),
             "starts": np.array([i.dropped for i in intakes], np.int64),
@@ -144,11 +151,18 @@ class Samples:
         self.receipts.restore(snapshot.get("receipts", np.zeros(0, np.uint8)))
         places = zip(snapshot["nodes"].tolist(), starts.tolist(), strict=True)
         for i, (which, start) in enumerate(places):
-            if type(which) is not int or not 0 <= which < len(self._starting):
+            if type(which) is not int or not 0 <= which < len(self.starting):
                 raise ValueError(f"it has samples for node {which}, which is not hosted here")
             self._intakes[which] = self._new_intake(start)
             self._push(held[i], which)
         self.refresh()
+
+    def begin_again(self, snapshot: Mapping[str, Array]) -> None:
+        """Under a changed config, once `node.nodes` holds the starting rows again."""
+        self.starting = self._node.nodes.holdings
+        self._origin = _digest(self.starting.rows)
+        self._intakes.clear()
+        self.restore(snapshot)
 
     def _new_intake(self, start: int = 0) -> Intake:
         settings, shape = self._node.settings, self._node.config.shape

@@ -28,6 +28,7 @@ class Settings:
         config: str | Path,
         *,
         key_file: str | Path | None = None,
+        identity: str | Path | None = None,
         data: str | Path | None = None,
         sample: str | None = None,
         test: str | Path | None = None,
@@ -56,9 +57,13 @@ class Settings:
         self.key_file = key_file_of(self.config, key_file)
         self.data, self.sample, self.test, self.nodes = data, sample, test, nodes
         self.reading = reading or Reading()
-        self.listen = address_option("--listen", listen, GOSSIP_PORT)
-        self.advertise = None
+        self.identity = Path(identity) if identity else None
+        self.listen = self.advertise = None
+        if listen.lower() != "none":
+            self.listen = address_option("--listen", listen, GOSSIP_PORT)
         if advertise:
+            if self.listen is None:
+                raise InputError("with --listen none, there is nothing to --advertise")
             port = self.listen.port
             self.advertise = address_option("--advertise", advertise, port, Address.of_peer)
         self.join = [
@@ -66,6 +71,8 @@ class Settings:
             for names in ([join] if isinstance(join, str) else join)
             for name in names.replace(",", " ").split()
         ]
+        if self.listen is None and not (self.join or state):
+            raise InputError("with --listen none, nobody can find this node: give --join")
         self.period = period
         self.api = address_option("--api", api, API_PORT)
         self.token = _token(token, token_file)

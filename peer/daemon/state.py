@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from peer.daemon import changing
 from peer.daemon.folder import Folder
 from peer.daemon.migration import from_version_1
 from peer.data import Config
@@ -37,8 +38,6 @@ def read_state(
     with folder.checking(FILE):
         if values["cluster"] != config.name:
             raise InputError(f"belongs to the cluster {values['cluster']!r}, not {config.name!r}")
-        if values["schema"] != config.fingerprint:
-            raise InputError("belongs to another cluster, with other columns or another learner")
         if values["generation"] > config.generation:
             raise InputError(f"is of generation {values['generation']}, so the config is outdated")
         if values["nodes"] != count:
@@ -47,6 +46,8 @@ def read_state(
             # Any change would show rows that were promised more privacy, or spend the budget twice.
             was = values["epsilon"]
             raise InputError(f"was written with {f'--epsilon {was:g}' if was else 'no --epsilon'}")
+        if values["schema"] != config.fingerprint:
+            return changing.stored(values, config, folder, FILE)
         return values
 
 
@@ -114,6 +115,10 @@ class Keeper:
                 started, pause = began, min(node.settings.period / 4, _MOST_SECONDS)
             pause = max(pause, (time.monotonic() - began) / _DUTY)
 
+    def keep_copy(self) -> None:
+        """Of the state as it was last saved, before a change that may drop a part of it."""
+        self._writer.submit(changing.keep_copy, self._folder, FILE).result()
+
     async def close(self) -> None:
         """Save for the last time."""
         with suppress(RunError):
@@ -122,7 +127,7 @@ class Keeper:
 
     def _mark(self) -> tuple[object, ...]:
         node = self._node
-        return node.config.generation, node.nodes.version, node.samples.taken, set(node.peers())
+        return node.nodes, node.nodes.version, node.samples.taken, set(node.peers())
 
     def _snapshot(self) -> dict[str, Any]:
         node = self._node
@@ -133,6 +138,7 @@ class Keeper:
             "id": node.id,
             "cluster": node.config.name,
             "schema": node.config.fingerprint,
+            "config": changing.text_of(node.config),
             "generation": node.config.generation,
             "nodes": node.nodes.count,
             "epsilon": node.settings.epsilon,

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -34,6 +34,9 @@ class Options:
 
 class Nodes(ABC):
     """All that nodes do alike, whichever way rows reach a model. A `sampler.messages.Core`."""
+
+    turns: ClassVar[dict[str, int]] = {"model": 0}
+    """The kinds of message that come from each peer in turn: see `sampler.quota`."""
 
     def __init__(
         self, learner: Predictor, holdings: Holdings, rng: np.random.Generator, options: Options
@@ -104,14 +107,14 @@ class Nodes(ABC):
     def tick(self, nodes: Ids) -> list[Messages]:
         """Each node opens a view exchange, and sends its partner its current model.
 
-        A node that has no model, or doubts its own, asks for one instead.
+        A node that has no model, or doubts its own, asks for one instead. A guest always asks.
         """
         exchanges = self.views.tick(nodes)
         if not exchanges:
             return []
         senders, partners = exchanges[0].senders, exchanges[0].receivers
         sure = self.started[senders] & (self._doubts[senders] == 0)
-        if not some(asking := ~sure | self._is_behind(senders)):
+        if not some(asking := ~sure | self._is_behind(senders) | self.views.is_guest):
             return exchanges + self._send(senders, partners)
         asks = Messages("ask", senders[asking], partners[asking], {})
         return [*exchanges, *self._send(senders[sure], partners[sure]), asks]

@@ -25,13 +25,14 @@ from peer.training.quality import Quality, Tallies
 from peer.training.scaling import Scaling
 from peer.training.working import Working
 from sampler.messages import NOBODY, Field, Ids, Messages, every, some
-from sampler.sums import CALL_PERIODS, NoCipher, Roles, Sums, Totals
+from sampler.sums import CALL_PERIODS, TERM_PERIODS, NoCipher, Roles, Sums, Totals
 
 
 class PrivateNodes(Nodes):
     """A node has no model until a survey or another node gives it one."""
 
     learner: GradientLearner
+    turns = Nodes.turns | {"key": 0} | dict.fromkeys(("call", "gradient", "survey"), TERM_PERIODS)
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class PrivateNodes(Nodes):
         self._min_batch = least = options.min_batch
         # Others see draws of `rng`, so real noise has a generator of its own.
         self._secret = rng.spawn(1)[0] if isinstance(cipher, NoCipher) else np.random.default_rng()
-        self._roles = Roles(self.views, cipher.public_key, rng)
+        self._roles = Roles(self.views, cipher, rng)
         self._gradients = Sums("gradient", count, size + gradients.EXTRA, least, cipher)
         width = self._quality.width + columns * surveys.WIDTH
         self._surveys = Sums("survey", count, width, least, cipher)
@@ -112,7 +113,7 @@ class PrivateNodes(Nodes):
         self._since_survey[nodes] += 1
         self._learning[nodes] += self.ages[nodes] > 0
         sent = super().tick(nodes)
-        if sent:
+        if sent and not self.views.is_guest:
             sent.append(self._roles.introduce(sent[0].senders, sent[0].receivers))
         return sent + self._work(nodes, rows)
 

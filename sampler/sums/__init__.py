@@ -8,12 +8,15 @@ simply absent, so nothing has to be recovered. docs/protocol.md has the messages
 
 from sampler.sums.adding import MAX_GIVERS, Sums, Totals
 from sampler.sums.cipher import Cipher, NoCipher, X25519Cipher
-from sampler.sums.roles import CALL_PERIODS, Roles
+from sampler.sums.named import MemberCipher
+from sampler.sums.roles import CALL_PERIODS, TERM_PERIODS, Roles
 
 __all__ = [
     "CALL_PERIODS",
     "MAX_GIVERS",
+    "TERM_PERIODS",
     "Cipher",
+    "MemberCipher",
     "NoCipher",
     "Roles",
     "Sums",

@@ -80,10 +80,11 @@ class Sums:
         """Answer each call with a share. It shows the giver's `rows` up to `min_batch`."""
         hidden = np.zeros((len(calls), vectors.shape[1] + 1), np.int32)
         hidden[:, :-1] = vectors
+        rows = np.minimum(rows, self._min_batch)
         body = {
             "peers": calls.body["peers"],
-            "rows": np.minimum(rows, self._min_batch).astype(np.uint16),
-            "tag": self._cipher.hide(hidden, calls.body["key"]),
+            "rows": rows.astype(np.uint16),
+            "tag": self._cipher.hide(hidden, calls.body["key"], rows),
             "vector": hidden,
         }
         return Messages(self.share_kind, calls.receivers, calls.senders, body)
@@ -144,9 +145,9 @@ class Sums:
     def open(self, sums: Messages) -> Totals:
         """Take the keystreams off. A spoiled sum is dropped and counted."""
         vectors, givers = sums.body["vector"].copy(), sums.body["givers"]
-        for vector, tags, count in zip(vectors, sums.body["tags"], givers, strict=True):
-            self._cipher.reveal(vector, tags[:count])
-        sound = (vectors[:, -1] == 0) & (givers >= 2) & (givers <= self._capacity)
+        each = zip(vectors, sums.body["tags"], givers, strict=True)
+        sound = np.array([self._cipher.reveal(vector, tags[:n]) for vector, tags, n in each])
+        sound &= (vectors[:, -1] == 0) & (givers >= 2) & (givers <= self._capacity)
         self.spoiled += int(np.count_nonzero(~sound))
         return Totals(
             sums.receivers[sound], sums.senders[sound], givers[sound], vectors[sound, :-1]

@@ -11,6 +11,8 @@ from nacl.bindings import crypto_scalarmult, crypto_scalarmult_base, randombytes
 from nacl.exceptions import CryptoError
 from numpy.typing import NDArray
 
+from sampler.messages import Ids
+
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.int32]
 
@@ -24,26 +26,30 @@ class Cipher(Protocol):
     public_key: bytes
     tag_bytes: int
 
-    def hide(self, vectors: Words, opener_keys: Bytes) -> Bytes:
+    def belongs(self, keys: Bytes, nodes: Ids) -> NDArray[np.bool_]:
+        """Whether each public key is that node's, as far as anybody can tell."""
+        return np.ones(len(nodes), bool)
+
+    def hide(self, vectors: Words, opener_keys: Bytes, rows: Ids) -> Bytes:
         """Add a keystream to each vector, in place. Returns the tags that its opener needs."""
 
-    def reveal(self, total: Words, tags: Bytes) -> None:
-        """Take these tags' keystreams off a sum, in place. A bad tag leaves it spoiled."""
+    def reveal(self, total: Words, tags: Bytes) -> bool:
+        """Take these tags' keystreams off a sum, in place. False, or a bad tag, spoils it."""
 
 
-class NoCipher:
+class NoCipher(Cipher):
     """For a simulation. Keystreams cancel exactly, so leaving them out changes no sum."""
 
     public_key, tag_bytes = b"", 0
 
-    def hide(self, vectors: Words, opener_keys: Bytes) -> Bytes:
+    def hide(self, vectors: Words, opener_keys: Bytes, rows: Ids) -> Bytes:
         return opener_keys
 
-    def reveal(self, total: Words, tags: Bytes) -> None:
-        pass
+    def reveal(self, total: Words, tags: Bytes) -> bool:
+        return True
 
 
-class X25519Cipher:
+class X25519Cipher(Cipher):
     """ChaCha20 keystreams, agreed between a one-time key and the opener's by X25519.
 
     A tag is the one-time public key and a nonce. The shares that a process gives in one instant
@@ -57,23 +63,24 @@ class X25519Cipher:
         self.public_key = crypto_scalarmult_base(self._secret)
         self._opened: OrderedDict[bytes, None] = OrderedDict()
 
-    def hide(self, vectors: Words, opener_keys: Bytes) -> Bytes:
+    def hide(self, vectors: Words, opener_keys: Bytes, rows: Ids) -> Bytes:
         secret = os.urandom(_KEY_BYTES)
         public, agree = crypto_scalarmult_base(secret), cache(partial(_agree, secret))
         tags = [public + os.urandom(_NONCE_BYTES) for _ in vectors]
         for vector, key, tag in zip(vectors, opener_keys, tags, strict=True):
-            vector += _keystream(agree(key.tobytes()), tag, len(vector))
+            vector += keystream(agree(key.tobytes()), tag, len(vector))
         return np.frombuffer(b"".join(tags), np.uint8).reshape(-1, self.tag_bytes)
 
-    def reveal(self, total: Words, tags: Bytes) -> None:
+    def reveal(self, total: Words, tags: Bytes) -> bool:
         """Each keystream comes off once only, or two sums that differ by a share would show it."""
         agree = cache(partial(_agree, self._secret))
         for tag in map(bytes, tags):
             if tag not in self._opened:
                 self._opened[tag] = None
-                total -= _keystream(agree(tag[:_KEY_BYTES]), tag, len(total))
+                total -= keystream(agree(tag[:_KEY_BYTES]), tag, len(total))
         while len(self._opened) > _REMEMBERED_TAGS:
             self._opened.popitem(last=False)
+        return True
 
 
 def _agree(secret: bytes, public: bytes) -> bytes:
@@ -83,6 +90,6 @@ def _agree(secret: bytes, public: bytes) -> bytes:
         return os.urandom(_KEY_BYTES)
 
 
-def _keystream(agreed: bytes, tag: bytes, words: int) -> Words:
+def keystream(agreed: bytes, tag: bytes, words: int) -> Words:
     seed = blake2b(tag, key=agreed, digest_size=_KEY_BYTES).digest()
     return np.frombuffer(randombytes_buf_deterministic(4 * words, seed), "<i4")

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sampler.messages import NOBODY, Field, Ids, Messages, some
+from sampler.sums.cipher import Cipher
 from sampler.views import Views
 
 # A ticket is kept for so many periods, on average. Each change of collector splits one sum, and
@@ -22,10 +23,9 @@ CALL_PERIODS = 2
 class Roles:
     """The call that each node follows: to whom it gives, for which opener, and on what topics."""
 
-    def __init__(self, views: Views, public_key: bytes, rng: np.random.Generator) -> None:
-        self._views, self._rng = views, rng
-        self._key = np.frombuffer(public_key, np.uint8)
-        key = Field(np.dtype(np.uint8), self._key.shape)
+    def __init__(self, views: Views, cipher: Cipher, rng: np.random.Generator) -> None:
+        self._views, self._cipher, self._rng = views, cipher, rng
+        key = Field(np.dtype(np.uint8), (len(cipher.public_key),))
         call = {
             "peers": Field(np.dtype(np.int64), (1,)),  # The opener.
             "key": key,
@@ -40,7 +40,8 @@ class Roles:
 
     def introduce(self, nodes: Ids, partners: Ids) -> Messages:
         """Offer each node as an opener to its partner."""
-        return Messages("key", nodes, partners, {"key": np.tile(self._key, (len(nodes), 1))})
+        key = np.frombuffer(self._cipher.public_key, np.uint8)
+        return Messages("key", nodes, partners, {"key": np.tile(key, (len(nodes), 1))})
 
     def tick(self, nodes: Ids, topics: NDArray[np.uint8]) -> list[Messages]:
         """Make the calls that are due. `topics` are bits that pass from a caller to its givers."""
@@ -56,7 +57,7 @@ class Roles:
         bar = overdue * (2**32 // (self._views.sizes(nodes) + 1))
         bar = np.where(overdue > 0, bar, followed["ticket"][nodes])
         calling = (own["ticket"][nodes] <= bar) & (own["peers"][nodes, 0] != NOBODY)
-        if not some(calling):
+        if self._views.is_guest or not some(calling):
             return []
         callers = nodes[calling]
         own["topics"][callers] = topics[calling]
@@ -67,7 +68,8 @@ class Roles:
     def deliver(self, messages: Messages) -> None:
         """Take note of openers and of calls."""
         if messages.kind == "key":
-            keys = messages[messages.senders != messages.receivers]
+            genuine = self._cipher.belongs(messages.body["key"], messages.senders)
+            keys = messages[genuine & (messages.senders != messages.receivers)]
             self._next["peers"][keys.receivers, 0] = keys.senders  # Of several, the last stays.
             self._next["key"][keys.receivers] = keys.body["key"]
             return
@@ -77,6 +79,7 @@ class Roles:
             better |= (self._silence[nodes] > CALL_PERIODS) | (
                 wave.senders == self._collectors[nodes]
             )
+            better &= self._cipher.belongs(wave.body["key"], opener)
             self._follow(wave[better & (opener != wave.senders) & (opener != NOBODY)])
 
     def answer(self, nodes: Ids) -> Messages:

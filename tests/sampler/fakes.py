@@ -15,6 +15,8 @@ class Network:
         self.hosts = {}
         self.names = {}
         self.hung = set()
+        self.closed = set()  # They can dial, and cannot be dialled.
+        self.recorded = None  # A list, to note each host, request and response.
         self.side = set()  # Cut off from all the others.
         self.requests = Counter()
 
@@ -28,7 +30,7 @@ class Transport:
 
     @asynccontextmanager
     async def serve(self, address, receiver):
-        self.own = str(address)
+        self.own = str(address or f"guest {id(self)}")
         self.network.hosts[self.own] = receiver
         try:
             yield address
@@ -41,13 +43,18 @@ class Transport:
         await asyncio.sleep(3600 if host in network.hung else 0)
         if host not in network.hosts or (host in network.side) != (self.own in network.side):
             raise ConnectionRefusedError(host)
+        if host in network.closed:
+            raise ConnectionRefusedError(host)
         receiver = network.hosts[host]
         assert len(request) <= receiver.limit
         try:
-            return receiver.answer(request)
+            response = receiver.answer(request)
         except Refused as refusal:
-            receiver.refused(refusal.reason, self.own)
-            raise
+            receiver.refused(refusal, self.own)
+            raise Refused(refusal.reason) from None
+        if network.recorded is not None:
+            network.recorded.append((host, request, response))
+        return response
 
     async def resolve(self, address):
         if address.ip:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sampler.messages import Messages
-from sampler.sums import Roles, Sums, X25519Cipher, wide
+from sampler.sums import NoCipher, Roles, Sums, X25519Cipher, wide
 from sampler.views import Views
 
 COLLECTOR, OPENER = np.array([0]), 1
@@ -92,7 +92,7 @@ def collectors_by_period(count, periods):
     rng, nodes = np.random.default_rng(0), np.arange(count)
     views = Views(count, rng)
     views.introduce(nodes, rng.integers(count, size=(count, 20)))
-    roles = Roles(views, b"", rng)
+    roles = Roles(views, NoCipher(), rng)
     for _ in range(periods):
         (exchange,) = views.tick(nodes)
         views.deliver(*views.deliver(exchange))

@@ -54,7 +54,7 @@ def reason_for(plain):
 
 def test_an_envelope_written_from_the_specification_is_read():
     codec, directory = end("b:1")
-    slot, generation, [batch] = codec.decode(msgpack.packb(ENVELOPE))
+    slot, generation, [batch], _ = codec.decode(msgpack.packb(ENVELOPE))
     assert (directory.name(slot), generation) == ("a:1", 3)
     assert (directory.describe(batch.senders), batch.receivers.tolist()) == (["a:1/5"], [1])
     assert directory.describe(batch.body["peers"][0]) == ["x:2/9", "b:1/1"]

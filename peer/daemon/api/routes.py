@@ -156,6 +156,8 @@ class Api:
         return reply({"healthy": True})
 
     async def _readiness(self, request: web.BaseRequest, query: Query) -> web.Response:
+        if removal := self._node.service.removal:
+            raise Failure(503, f"this node is no member: {removal}")
         self._predictor.model(query.node)
         return reply({"ready": True})
 

@@ -32,14 +32,14 @@ _SMALL_CELLS = 1 << 13
 
 async def take(node: "Node", worker: Worker, body: bytes, which: int, key: str | None) -> int:
     """Take a body's rows into a node's window and its state, and return their number."""
-    schema = node.config.schema
+    config, schema = node.config, node.config.schema
     small = len(body) <= SMALL_BODY_BYTES and _lines(body) * len(schema.features) <= _SMALL_CELLS
     try:
         rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
         if key is None:
-            node.samples.add(rows, which)
+            node.samples.add(rows, which, config)
         elif node.samples.receipts.is_new(key, body, which):
-            node.samples.add(rows, which)
+            node.samples.add(rows, which, config)
             node.samples.receipts.keep(key, body, which)
     except (InputError, Overloaded) as error:
         status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")

@@ -85,7 +85,8 @@ function showState(text, style) {
 function showStatus(status) {
   document.title = `${status.cluster} · gossiplearn`;
   $("cluster").textContent = status.cluster;
-  $("identity").textContent = `Node ${status.id} · ${status.learner} · gossip at ${status.address}`;
+  const gossip = status.dials_only ? "only dials out" : `gossip at ${status.address}`;
+  $("identity").textContent = `Node ${status.member ?? status.id} · ${status.learner} · ${gossip}`;
   $("age").textContent = whole(status.model_age);
   $("queue").textContent = status.queue;
   $("peer-count").textContent = status.peers;
