@@ -15,7 +15,7 @@ BATCH_ROWS = 400
 
 # Privacy
 
-NOISE = 0.2
+NOISE = 0.4
 """On each coordinate of a sum of `min_batch` rows, where a row has about 1. With less, a collector
 can tell rows by who was absent; more costs accuracy where rows are few."""
 TALLY_NOISE = 1.0

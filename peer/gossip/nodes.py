@@ -128,7 +128,7 @@ class Nodes(ABC):
                         self._receive(wave)
                 return []
             case "ask":
-                return self._send(messages.receivers, messages.senders)
+                return self._answer(messages)
             case _:
                 return self.views.deliver(messages)
 
@@ -160,6 +160,9 @@ class Nodes(ABC):
     def _state(self) -> dict[str, Array]:
         rings = {f"queue.{name}": array for name, array in self._queues.rings.items()}
         return {"started": self.started, "pushed": self._queues.pushed, **rings}
+
+    def _answer(self, asks: Messages) -> list[Messages]:
+        return self._send(asks.receivers, asks.senders)
 
     def _send(self, nodes: Ids, targets: Ids) -> list[Messages]:
         started = self.started[nodes]

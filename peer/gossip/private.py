@@ -123,8 +123,7 @@ class PrivateNodes(Nodes):
             for closed in sums.close(nodes, self._roles.quorum):
                 since[closed.senders] = 0
                 sent.append(closed)
-        # Surveys thin out as a model ages, so most of a new network's come early.
-        due = self._since_survey[nodes] > np.minimum(self.ages[nodes], tuning.SURVEY_PERIODS)
+        due = self._since_survey[nodes] > self.models.scaling.rest(nodes) * self.started[nodes]
         sent += self._roles.tick(nodes, due.astype(np.uint8))
 
         alone = (self._since_sum[nodes] > tuning.PATIENCE) & (rows >= self._min_batch)
@@ -257,11 +256,25 @@ class PrivateNodes(Nodes):
         self.started[nodes], self._since_survey[nodes] = True, 0
 
     def _is_behind(self, nodes: Ids) -> Array:
-        """Sums reach a node by chance, so some go without for a while."""
-        return self._since_sum[nodes] > CALL_PERIODS
+        """Sums reach a node by chance, so some go without. A newcomer wants a settled model."""
+        new = (self.ages[nodes] >= tuning.YOUTH) & (self._learning[nodes] < tuning.YOUTH)
+        new &= ~self._settled[nodes]
+        return new | (self._since_sum[nodes] > CALL_PERIODS)
+
+    def _answer(self, asks: Messages) -> list[Messages]:
+        """A settled node answers with the weights that it serves, which are less noisy."""
+        answers = super()._answer(asks)
+        for answer in answers:
+            answer.body["served"][:] = settled = self._settled[answer.senders]
+            served = self._averages.weights[answer.senders[settled] // self._queues.stride]
+            answer.body["weights"][settled] = bfloat.narrow(served)
+        return answers
 
     def _outgoing(self, nodes: Ids) -> Models:
-        return self.models[nodes].pack() | {"minima": self._headcount.minima[nodes]}
+        return self.models[nodes].pack() | {
+            "minima": self._headcount.minima[nodes],
+            "served": np.zeros(len(nodes), np.uint8),
+        }
 
     def _receive(self, wave: Messages) -> None:
         nodes, received = wave.receivers, Working.unpack(wave.body)
@@ -277,12 +290,20 @@ class PrivateNodes(Nodes):
             afresh[heeded] |= self._convinced(nodes[heeded], wave.senders[heeded], far[heeded])
         else:
             self._doubts[nodes[heeded]] = 0
+        # A node that has not settled starts over from a model that has.
+        settling = heeded & (~far | afresh) & (wave.body["served"] > 0) & ~self._settled[nodes]
+        settling &= (nodes % self._queues.stride == 0) & (received.descent.age > 0)
+        afresh |= settling
+        self._settled[nodes[settling]] = True
         minima = wave.body["minima"]
         if not every(taken := heeded & ~far | afresh):
             nodes, own, received = nodes[taken], own[taken], received[taken]
             afresh, minima = afresh[taken], minima[taken]
         if some(afresh):
             own[afresh] = received[afresh]
+            # Its steps are to be as short as the others', though not as an invented age has it.
+            steps = np.minimum(own.descent.age[afresh], 2 * tuning.HALVING)
+            self._pace.sums[nodes[afresh]] = steps
         self._note_taken(own.descent.weights, received.descent.weights)
         own.merge(received, own.share_of(received) if self.learner.merges else np.ones(len(nodes)))
         self.models[nodes], self.started[nodes] = own, True
@@ -306,8 +327,11 @@ class PrivateNodes(Nodes):
             published["sharpness"] = self._quality.sharpness(tallies, self.population(nodes))
         self._queues.push(nodes, published, afresh)
         # A slow network takes few steps, and time has to stand in for them.
-        calm = (models.descent.age >= tuning.YOUTH) & (self._pace.trend[nodes] < tuning.SETTLED)
-        self._settled[nodes] |= calm | (self._learning[nodes] >= tuning.HALVING)
+        learning = self._learning[nodes]
+        calm = (learning >= tuning.YOUTH) & (self._pace.trend[nodes] < tuning.SETTLED)
+        self._settled[nodes] |= calm & (models.descent.age >= tuning.YOUTH) | (
+            learning >= tuning.HALVING
+        )
         self.version += 1
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:

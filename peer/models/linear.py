@@ -37,6 +37,8 @@ class Linear(GradientLearner):
 
     def rebase(self, weights: Array, shift: Array, stretch: Array) -> None:
         matrices, dense = self.named(weights)["weights"], self.shape.dense
+        if self.task is Task.CLASSIFY:  # Its values were cut off, so weights must not extrapolate.
+            shift, stretch = 0 * shift, np.minimum(stretch, 1)
         columns, bias = matrices[:, :, :dense], matrices[:, :, dense]
         bias += np.vecdot(columns, shift[:, None, :dense])
         columns *= stretch[:, None, :dense]

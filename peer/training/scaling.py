@@ -30,6 +30,11 @@ class Scaling(Stack):
         zeros = np.zeros((nodes, columns), np.float32)
         return Scaling(np.full(zeros.shape, np.nan), zeros, zeros.copy())
 
+    def rest(self, nodes: Array) -> Array:
+        """The periods until these nodes' next survey, which double as their scaling settles."""
+        least = self.surveys[nodes].min(axis=1, where=self.scale[nodes] > 0, initial=tuning.YOUTH)
+        return np.minimum(np.exp2(least - 1), tuning.SURVEY_PERIODS)
+
     def sound(self) -> Array:
         """Which scalings rows could have."""
         limit = 10 * MAX_MAGNITUDE

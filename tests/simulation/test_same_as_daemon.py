@@ -31,7 +31,7 @@ class Host:
 
     def send(self):
         ask = Messages("ask", np.array([1 << NODE_BITS]), np.array([0]), {})
-        return KEYRING.seal(self.codec.encode(self.nodes.deliver(ask)))
+        return KEYRING.seal(self.codec.encode(self.nodes._send(ask.receivers, ask.senders)))
 
     def receive(self, sealed):
         (model,) = self.codec.decode(KEYRING.open(sealed)).batches
@@ -70,6 +70,7 @@ def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge
                 host.receive(KEYRING.seal(host.codec.encode([found])))
         return deliver(batch)
 
+    simulated._answer = lambda asks: sending(asks.receivers, asks.senders)
     simulated._send, simulated.deliver, simulated.tick = sending, delivering, ticking
     run(network, 20)
     assert simulated.ages.min() > 15
