@@ -280,7 +280,7 @@ class PrivateNodes(Nodes):
         nodes, received = wave.receivers, Working.unpack(wave.body)
         own = self.models[nodes]
         sound = received.sound() & (wave.body["minima"] > 0).all(axis=1)
-        sound &= self._quality.sound(received.quality.tallies)
+        sound &= self._quality.sound(received.quality.tallies) & (wave.body["served"] <= 1)
         self.rejected += int(np.count_nonzero(~sound))
         heeded = sound & ~own.outdates(received)
         older = received.outdates(own)
@@ -290,10 +290,10 @@ class PrivateNodes(Nodes):
             afresh[heeded] |= self._convinced(nodes[heeded], wave.senders[heeded], far[heeded])
         else:
             self._doubts[nodes[heeded]] = 0
-        # A node that has not settled starts over from a model that has.
+        # A settled model settles its receiver, and a newcomer starts over from it.
         settling = heeded & (~far | afresh) & (wave.body["served"] > 0) & ~self._settled[nodes]
         settling &= (nodes % self._queues.stride == 0) & (received.descent.age > 0)
-        afresh |= settling
+        afresh |= settling & (self._learning[nodes] < tuning.YOUTH // 2)
         self._settled[nodes[settling]] = True
         minima = wave.body["minima"]
         if not every(taken := heeded & ~far | afresh):
