@@ -41,10 +41,11 @@ class Fixed(X25519Cipher):
         self.totals, self._earlier = [], earlier and iter(earlier.totals)
 
     def reveal(self, total, tags):
-        super().reveal(total, tags)
+        sound = super().reveal(total, tags)
         if self._earlier:
             total[:] = next(self._earlier)
         self.totals.append(total.copy())
+        return sound
 
 
 @pytest.fixture
