@@ -133,6 +133,10 @@ class GradientLearner(Predictor):
             total[models] += np.add.reduceat(each, starts)
         return total / np.maximum(batch.counts, 1).astype(np.float32)[:, None]
 
+    def decay(self, population: Array) -> Array:
+        """The factor on the weights in the gradient of the mean loss over so many rows."""
+        return self.penalty / population
+
     def direction(self, weights: Array, gradient: Array, spread: Array) -> Array:
         """What a step of 1 takes off the weights, given the gradient and its usual size."""
         if self.task is Task.REGRESS:  # This loss curves as much at the end as at the start.

@@ -61,7 +61,11 @@ class Svm(Linear):
     """A linear support vector machine."""
 
     slope = losses.hinge
-    penalty = tuning.SVM_PENALTY
+
+    def decay(self, population: Array) -> Array:
+        """With few rows for each weight, noise would swamp them. Labels bear shrinking well."""
+        scarcity = np.minimum(len(self.first) / population, 1)
+        return (self.penalty + tuning.SVM_PENALTY * scarcity) / population
 
 
 class Logistic(Linear):

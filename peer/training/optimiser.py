@@ -90,7 +90,7 @@ class Descent(Stack):
     def step(self, learner: GradientLearner, means: Means, pace: Pace, population: Array) -> None:
         """Take one step for each node, on the loss over `population` rows and the penalty."""
         gradient = pace.weigh(means)
-        gradient += (learner.penalty / population)[:, None] * self.weights
+        gradient += learner.decay(population)[:, None] * self.weights
         step = learner.direction(self.lead, gradient, np.sqrt(pace.power)[:, None] + 1e-9)
         behind = self.weights - self.lead
         cosine = np.vecdot(step, behind) / (lengths(step) * lengths(behind) + 1e-20)
