@@ -1,6 +1,9 @@
 """One measured figure beside its rival's, and the table that they make."""
 
 import argparse
+import os
+import shlex
+import subprocess
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +11,13 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Figure:
-    """Ours and a rival's or a baseline's, in one unit and from one run."""
+    """Ours and, if there is one, a rival's or a baseline's, in one unit and from one run."""
 
     case: str
     unit: str
     ours: float
-    rival: str
-    theirs: float
+    rival: str = ""
+    theirs: float = 0.0
     more_is_better: bool = True
 
     @property
@@ -22,6 +25,14 @@ class Figure:
         """How many times better ours is: below 1 it is worse."""
         good, bad = (self.ours, self.theirs) if self.more_is_better else (self.theirs, self.ours)
         return good / bad if bad else float("inf")
+
+
+def given_rival(name: str) -> tuple[str, float]:
+    """A rival that is no package: the last word that the command in RIVAL_<NAME> prints, if set."""
+    if not (command := os.environ.get(f"RIVAL_{name.upper()}")):
+        return "", 0.0
+    printed = subprocess.run(shlex.split(command), stdout=subprocess.PIPE, check=True).stdout
+    return name, float(printed.split()[-1])
 
 
 def tenfold(case: str, unit: str, large: float, usual: float) -> Figure:
@@ -40,8 +51,8 @@ def table(figures: Iterable[Figure]) -> str:
     """The figures as Markdown."""
     lines = ["| Case | Unit | Ours | Against | Theirs | Advantage |", "|---|---|--:|---|--:|--:|"]
     lines += [
-        f"| {f.case} | {f.unit} | {number(f.ours)} | {f.rival} | {number(f.theirs)} "
-        f"| {f.advantage:.2f}× |"
+        f"| {f.case} | {f.unit} | {number(f.ours)} | "
+        + (f"{f.rival} | {number(f.theirs)} | {f.advantage:.2f}× |" if f.rival else "| | |")
         for f in figures
     ]
     return "\n".join(lines)

@@ -7,33 +7,30 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Figure, given_rival, main
 from benchmarks.live import wait_until
 from benchmarks.processes import COMMAND, Fleet, children, cpu_seconds, megabytes
 from peer.data import Dataset, load
 from sampler.timer import MIN_PERIOD
 
-# Measured apart from this run, with four processes and a 57-input linear model.
-RIVAL = "decentralizepy (recorded)"
-RIVAL_MODELS_PER_SECOND, RIVAL_MEGABYTES, RIVAL_START_SECONDS = 340, 400, 5.6
 PROCESSES = 4
 
 
 def run(data: Path) -> list[Figure]:
     files = data / "paper/spambase/train.dat", data / "paper/spambase/test.dat"
     dataset = load(files[0], test=files[1])
+    merging = load(files[0], test=files[1], learner="pegasos", merge="average")
     share = len(dataset.train) // PROCESSES
     rates = {
-        "one node of one row": models_per_cpu_second(dataset, 1, 1, MIN_PERIOD),
-        f"one node of {share:,} rows": models_per_cpu_second(dataset, 1, share, MIN_PERIOD),
-        f"{share:,} nodes of one row": models_per_cpu_second(dataset, share, share, period=0.1),
-    }
-    unit = "models per CPU second"
-    return [
-        *(
-            Figure(f"Gossip, {case} a process", unit, rate, RIVAL, RIVAL_MODELS_PER_SECOND)
-            for case, rate in rates.items()
+        "merging Pegasos, one node of one row": models_per_cpu_second(merging, 1, 1, MIN_PERIOD),
+        f"svm, one node of {share:,} rows": models_per_cpu_second(dataset, 1, share, MIN_PERIOD),
+        f"svm, {share:,} nodes of one row": models_per_cpu_second(
+            dataset, share, share, period=0.1
         ),
+    }
+    unit, rival = "models per CPU second", given_rival("decentralizepy")
+    return [
+        *(Figure(f"{case} a process", unit, rate, *rival) for case, rate in rates.items()),
         *cost_of_a_node(dataset),
         *whole_network(*files),
     ]
@@ -76,9 +73,9 @@ def cost_of_a_node(dataset: Dataset) -> list[Figure]:
         memory = max(megabytes(pid, "VmHWM") for pid in pids)
     start = sum(starts) / len(starts)
     return [
-        Figure("A node's start, until it serves", "s", start, RIVAL, RIVAL_START_SECONDS, False),
-        Figure("A node's peak memory", "MB", memory, RIVAL, RIVAL_MEGABYTES, False),
-        Figure("An idle node at a 1 s period", "% of a core", percent, "the target", 1, False),
+        Figure("A node's start, until it serves", "s", start),
+        Figure("A node's peak memory", "MB", memory),
+        Figure("An idle node at a 1 s period", "% of a core", percent),
     ]
 
 
@@ -102,9 +99,9 @@ def whole_network(train: Path, test: Path) -> list[Figure]:
     gap = max(abs(p["error"] - simulated[p["cycle"]]) for p in real if p["cycle"] >= 30)
     case = "4,140 nodes over HTTP"
     return [
-        Figure(f"{case}, 100 cycles", "s", seconds, "the target", 60, False),
-        Figure(f"{case}, memory", "MB", sum(peaks.values()), "the target", 1000, False),
-        Figure(f"{case}, widest gap to the simulator", "points", 100 * gap, "the target", 1, False),
+        Figure(f"{case}, 100 cycles", "s", seconds),
+        Figure(f"{case}, memory", "MB", sum(peaks.values())),
+        Figure(f"{case}, widest gap to the simulator", "points", 100 * gap),
     ]
 
 

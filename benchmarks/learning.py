@@ -15,7 +15,7 @@ from peer.data import Dataset
 from peer.simulation.experiment import Experiment
 
 SEEDS = range(3)
-RIVAL_CYCLES = 30  # gossipy and GoLF, recorded, with rows that were standardised centrally.
+MOST_NODES = 7500
 
 
 def mean_curve(found: Dataset, cycles: Sequence[int], **options: Any) -> np.ndarray:
@@ -32,26 +32,26 @@ def first_within(cycles: Sequence[int], curve: np.ndarray, target: float) -> flo
 def races(data: Path) -> Iterator[Figure]:
     """Cycles to an error that is given."""
     spam = "SpamBase, authors' split"
-    for name, scenario, target, cycles, rival, theirs in (
-        (spam, "none", 0.074, range(10, 31), "gossipy, GoLF (recorded)", RIVAL_CYCLES),
-        (spam, "all", 0.085, range(80, 211, 5), "the target", 200),
-        ("Reuters", "none", 0.030, range(20, 61, 2), "the target", 50),
+    for name, scenario, target, cycles in (
+        (spam, "none", 0.074, range(10, 26)),
+        (spam, "all", 0.085, range(100, 171, 5)),
+        ("Reuters", "none", 0.030, range(20, 61, 2)),
     ):
         curve = mean_curve(dataset(data, name), cycles, scenario=scenario)
         case = f"{name}, scenario {scenario}, to error {target:.3f}"
-        yield Figure(case, "cycles", first_within(cycles, curve, target), rival, theirs, False)
+        yield Figure(case, "cycles", first_within(cycles, curve, target))
 
 
 def classifiers(data: Path) -> Iterator[Figure]:
     """The error at cycle 100, and the cycles to within a point of central learning."""
     for name in ("SpamBase", "banknote", "wine", "pendigits", "ijcnn1", "SMS", "adult"):
         found = dataset(data, name)
-        cycles = range(10, 101, 10)
-        curve = mean_curve(found, cycles, nodes=5000 if name == "adult" else None)
+        cycles = range(10, 251 if name == "pendigits" else 101, 10)
+        curve = mean_curve(found, cycles, nodes=min(len(found.train), MOST_NODES))
         central = central_error(found)
         needed = first_within(cycles, curve, central + 0.01)
-        yield Figure(f"{name}, cycle 100", "error", curve[-1], "scikit-learn", central, False)
-        yield Figure(f"{name}, to within a point of it", "cycles", needed, "the target", 100, False)
+        yield Figure(f"{name}, cycle 100", "error", curve[9], "scikit-learn", central, False)
+        yield Figure(f"{name}, to within a point of it", "cycles", needed)
 
 
 def other_learners(data: Path) -> Iterator[Figure]:

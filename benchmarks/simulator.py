@@ -7,22 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import dataset
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Figure, given_rival, main
 from peer import simulate
 from peer.simulation.experiment import Experiment
 
-RIVAL, RIVAL_SPEED = "GoLF at its best (recorded)", 82_600
 LARGEST = 2_155_622
 
 
 def run(data: Path) -> list[Figure]:
-    figures = []
+    figures, rival = [], given_rival("GoLF")
     learners = {"merging Pegasos": {"learner": "pegasos", "merge": "average"}, "svm": {}}
     for name, options in learners.items():
         found = dataset(data, "SpamBase, authors' split", **options)
         speed = Experiment(found).run([300]).node_cycles_per_second
         unit = "node-cycles per CPU second"
-        figures.append(Figure(f"4,140 nodes, {name}", unit, speed, RIVAL, RIVAL_SPEED))
+        figures.append(Figure(f"4,140 nodes, {name}", unit, speed, *rival))
     return figures + largest()
 
 
@@ -36,8 +35,8 @@ def largest() -> list[Figure]:
     gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
     case = f"{LARGEST:,} nodes, 10 generated features, 100 cycles"
     return [
-        Figure(case, "minutes", minutes, "the target", 30, False),
-        Figure("the same, peak memory", "GB", gigabytes, "the target", 8, False),
+        Figure(case, "minutes", minutes),
+        Figure("the same, peak memory", "GB", gigabytes),
     ]
 
 
