@@ -27,6 +27,8 @@ bench: .venv/has-bench  ## See docs/benchmarks.md
 	done
 
 $(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "gossiplearn needs Python 3.11 or newer: try make PYTHON=python3.11" >&2; exit 2; }
 	$(PYTHON) -m venv .venv
 
 .venv/has-product: pyproject.toml | $(BIN)/python

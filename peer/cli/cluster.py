@@ -18,6 +18,7 @@ from peer.cli import options as shared
 from peer.cluster.job import Job, Schedule
 from peer.cluster.launcher import Launcher, Point
 from peer.cluster.progress import Progress
+from peer.daemon.process import check_platform
 from peer.daemon.settings import (
     API_PORT,
     DEFAULT_API,
@@ -91,6 +92,7 @@ def command(
     A fifth of DATA is held out to measure the error, and the rest is dealt to 18 nodes, or to
     --nodes. Without DATA, each of 18 processes holds one Iris flower.
     """
+    check_platform()
     check_period(period)
     dataset = shared.load_dataset(data, **options)
     if nodes is None and rows_per_node is None:

@@ -11,9 +11,8 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-import uvloop
-
 from peer.daemon.settings import Settings
+from peer.errors import RunError
 from peer.files import keep_freed_memory
 
 if TYPE_CHECKING:
@@ -26,11 +25,20 @@ STOP_SECONDS = 1.8
 Beside = Callable[["Node"], Coroutine[Any, Any, None]]
 
 
+def check_platform() -> None:
+    """Nodes need signals, file locks and uvloop. All other commands do without."""
+    if os.name != "posix":
+        raise RunError("nodes need Linux, macOS or another POSIX system: on Windows, use WSL")
+
+
 def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> None:
     """Run a node, and `beside` it one more task, until SIGTERM or SIGINT. SIGHUP reloads.
 
     `options` are Node's.
     """
+    check_platform()
+    import uvloop
+
     if sys.stdin is None:  # It was closed, and libuv aborts on closing a descriptor 0 of its own.
         os.open(os.devnull, os.O_RDONLY)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=log_level.upper())
