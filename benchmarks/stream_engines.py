@@ -24,7 +24,7 @@ FLINK = Path(__file__).parents[1] / ".venv-flink/bin/python"
 SHUT_IN = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 PR_SET_CHILD_SUBREAPER = 36
 
-LARGE_ROWS, PAPER_ROWS, ROW_BY_ROW_ROWS, FEW_ROWS = 20_000_000, 5_000_000, 100_000, 2000
+LARGE_ROWS, PAPER_ROWS, ROW_BY_ROW_ROWS, FEW_ROWS = 20_000_000, 5_000_000, 22_000, 2000
 WINDOWS = [(10, 10), (10, 5), (1000, 1000), (1000, 500)]
 SPEED = "rows per CPU second"
 

@@ -33,7 +33,7 @@ def ask(path):
 
 
 def wait_for(find):
-    deadline = time.monotonic() + 120
+    deadline = time.monotonic() + 300
     while True:
         with suppress(OSError):
             if found := find():

@@ -1,5 +1,6 @@
 """`gossiplearn stream --engine flink`. A record is the number of a piece, which a subtask reads."""
 
+import os
 import shutil
 import time
 import uuid
@@ -8,6 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from py4j.protocol import Py4JError
@@ -49,6 +51,14 @@ def run(
     # While embedded workers run, Flink changes this process's working directory.
     job = replace(job, save=job.save and str(Path(job.save).absolute()))
     cluster = Cluster(jobmanager) if jobmanager else None
+    if cluster and not job.checkpoint:
+        # A JobManager's memory holds only small checkpoints. TaskManagers all see DATA's folder.
+        beside = Path(path).absolute().parent
+        parent = beside if os.access(beside, os.W_OK) else None
+        with TemporaryDirectory(
+            prefix=".gossiplearn-", dir=parent, ignore_cleanup_errors=True
+        ) as own:
+            return run(replace(job, checkpoint=own), parallelism, jobmanager, stop, watcher)
     with job.open(path) as feed:
         plan = Plan(feed.config, job.settings, parallelism, job.save_every)
         if cluster:

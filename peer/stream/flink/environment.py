@@ -40,7 +40,7 @@ def new_environment(
             min(max(pieces // FEWEST_BUNDLES, 1), LONGEST_BUNDLE)
         ),
         **(_remote(cluster) if cluster else _EMBEDDED),
-        **(_checkpointing(seconds) if cluster or checkpoints else {}),
+        **(_checkpointing(seconds) if checkpoints else {}),
         **(_retained(checkpoints) if checkpoints else {}),
     }
     flink = get_gateway().jvm.org.apache.flink
@@ -111,8 +111,6 @@ def _checkpointing(seconds: float) -> dict[str, str]:
         "execution.checkpointing.min-pause": pause,
         # All the pieces' numbers fit into the network's buffers, so barriers must overtake them.
         "execution.checkpointing.unaligned.enabled": "true",
-        # Without a folder, a large state may not fit. A restart then reads more again.
-        "execution.checkpointing.tolerable-failed-checkpoints": str(2**31 - 1),
     }
 
 
