@@ -9,6 +9,7 @@ import numpy as np
 from peer.models import GradientLearner, Models
 from peer.rows import Array, Rows, Task
 from peer.stream import linear_kernels as kernels
+from peer.stream.calibration import sharpness_of
 from peer.stream.method import Method, Outcome, Start, origin_of
 from peer.stream.sample import Sample
 from peer.stream.snapshot import Snapshot
@@ -72,10 +73,6 @@ class Descent(Method):
     def _published(self) -> Models:
         """The averaged model."""
 
-    def _calibrated(self, published: Models, tested: Rows) -> tuple[Models, float]:
-        """From its scores of some rows: the classifier made to give log odds, and the factor."""
-        return published, 1.0
-
     def admit(self, rows: Rows) -> Rows:
         self._sample.add(rows)
         return rows
@@ -104,7 +101,8 @@ class Descent(Method):
                 model, tested = reviewed, self._tested(reviewed, sample[:PROBE_ROWS])
         sharpness = None
         if self._learner.task is Task.CLASSIFY:
-            model, sharpness = self._calibrated(model, tested)
+            sharpness = sharpness_of(tested.dense, tested.y)
+            model = model | {"sharpness": np.array([sharpness], np.float32)}
         return Outcome(model, self._tally.quality(team, sharpness))
 
     def snapshot(self) -> Snapshot:

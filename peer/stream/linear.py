@@ -7,7 +7,6 @@ import numpy as np
 from peer.models import GradientLearner, Models
 from peer.rows import Rows
 from peer.stream import linear_kernels as kernels
-from peer.stream.calibration import sharpness_of
 from peer.stream.descent import Descent
 from peer.stream.method import Start, arrays_of
 from peer.stream.windows import Windows
@@ -35,10 +34,6 @@ class Linear(Descent):
         tested = np.empty((windows.fresh_rows, self._learner.outputs + 1))
         kernels.learn(self._state, arrays_of(windows.rows), bounds, passes, tested)
         self._tally.add(tested)
-
-    def _calibrated(self, published: Models, tested: Rows) -> tuple[Models, float]:
-        sharpness = sharpness_of(tested.dense, tested.y)
-        return published | {"weights": published["weights"] * np.float32(sharpness)}, sharpness
 
     def _restart(self) -> None:
         state = self._state

@@ -57,7 +57,7 @@ def test_an_svms_scores_give_the_chance_of_being_right(classes, ordered):
     x, y = noisy(6000, classes)
     order = np.argsort(y * ordered, kind="stable")
     test_x, test_y = noisy(10_000, classes, seed=1)
-    each = chances(learn_stream(x[order], y[order]), test_x)
-    confidence, right = each.max(axis=1), each.argmax(axis=1) == test_y
+    answer = learn_stream(x[order], y[order]).answer(Rows.of(test_x))
+    confidence, right = answer["confidence"], answer["label"] == test_y
     gaps = np.bincount((10 * confidence).astype(int), confidence - right)
     assert np.abs(gaps).sum() / len(right) < 0.03
