@@ -28,6 +28,7 @@ from peer.daemon.settings import (
     check_period,
 )
 from peer.data import Dataset, deal, write_cluster
+from peer.data.dealing import BY_COLUMN
 from peer.errors import InputError
 from peer.rows import Holdings
 
@@ -95,11 +96,15 @@ def command(
     check_platform()
     check_period(period)
     dataset = shared.load_dataset(data, **options)
-    if nodes is None and rows_per_node is None:
+    if nodes is None and rows_per_node is None and not split.startswith(BY_COLUMN):
         nodes, rows_per_node = min(DEFAULT_NODES, len(dataset.train)), None if data else 1
     if (nodes or 0) > MAX_NODES:
         raise InputError(f"--nodes {nodes:,} is more than the limit of {MAX_NODES:,}: use simulate")
     holdings = deal(dataset, nodes, rows_per_node, split, options["seed"])
+    if len(holdings) > MAX_NODES:
+        raise InputError(
+            f"{len(holdings):,} nodes are over the limit of {MAX_NODES:,}: use simulate"
+        )
     shares = _shares(holdings, processes)
     apis = _apis(api, len(shares))
     schedule = Schedule(cycles, eval_every)

@@ -98,18 +98,17 @@ learner_options = _together(
 """Gives a command `learner`, `k`, `hidden`, `merge` and `standardise`."""
 
 deal_options = _together(
-    click.option(
-        "--nodes", type=click.IntRange(1), metavar="N", help="Deal the rows evenly to N nodes."
-    ),
+    click.option("--nodes", type=click.IntRange(1), metavar="N", help="Deal the rows to N nodes."),
     click.option(
         "--rows-per-node", type=click.IntRange(1), metavar="R", help="Deal each node R rows."
     ),
     click.option(
         "--split",
-        type=click.Choice(SPLITS),
+        metavar="HOW",
         default="random",
         show_default=True,
-        help="by-label gives each node as few different labels as possible.",
+        help=f"{SPLITS}. by-label gives each node as few labels as possible, dirichlet uneven "
+        "shares of each, and column a node for each value.",
     ),
 )
 """Gives a command `nodes`, `rows_per_node` and `split`."""

@@ -16,10 +16,19 @@ from peer.cli import options as shared
 from peer.errors import InputError
 from peer.gossip import advice
 from peer.simulation import plot
-from peer.simulation.experiment import Experiment, Point, Result, evenly
+from peer.simulation.experiment import (
+    SPREAD,
+    Experiment,
+    Point,
+    Result,
+    evenly,
+    mean_of,
+    seeds_from,
+)
 from peer.simulation.scenario import SCENARIOS, Scenario
 
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
+UNCUT = 1000  # Columns. In a narrower console, digits would give way to an ellipsis.
 HEADINGS = {"central_pegasos_error": "central\nPegasos", "connectivity": "overlay"}
 
 
@@ -61,6 +70,24 @@ HEADINGS = {"central_pegasos_error": "central\nPegasos", "connectivity": "overla
     metavar="FROM UNTIL",
     help="Cut the network in halves between these cycles.",
 )
+@click.option(
+    "--topology",
+    metavar="GRAPH",
+    help="A fixed graph: ring, regular:K, or a file with two node numbers a line.  "
+    "[default: NewsCast]",
+)
+@click.option(
+    "--seeds",
+    type=click.IntRange(1),
+    default=1,
+    metavar="N",
+    help="Run N seeds, from --seed on, and give the mean and the standard deviation.",
+)
+@click.option(
+    "--baselines",
+    is_flag=True,
+    help="Also measure the same model trained centrally, at each site alone, and by FedAvg.",
+)
 @shared.epsilon_option
 @click.option("--csv", "csv_path", type=OUTPUT, help="Write the curve as CSV.")
 @click.option("--plot", "plot_path", type=OUTPUT, help="Draw the curve, as .png, .svg or .pdf.")
@@ -70,6 +97,7 @@ def command(
     cycles: int,
     eval_every: int | None,
     scenario: str,
+    seeds: int,
     csv_path: Path | None,
     plot_path: Path | None,
     as_json: bool,
@@ -82,28 +110,34 @@ def command(
     """
     faults = {field.name: options.pop(field.name) for field in fields(Scenario)}
     faults = {name: value for name, value in faults.items() if value is not None}
-    dealing = {name: options.pop(name) for name in ("nodes", "rows_per_node", "split")}
+    names = "nodes", "rows_per_node", "split", "topology", "baselines"
+    design = {name: options.pop(name) for name in names}
     chosen = replace(SCENARIOS[scenario], **faults)
     for path in filter(None, (csv_path, plot_path)):
-        _check_output(path, inputs=(data, options["test"]))
+        _check_output(path, inputs=(data, options["test"], design["topology"]))
     figure = plot_path and plot.new_figure(plot_path, panels=2)
 
     dataset = shared.load_dataset(data, **options)
-    experiment = Experiment(
-        dataset, scenario=chosen, epsilon=options["epsilon"], seed=options["seed"], **dealing
-    )
-    loss = experiment.nodes.learner.loss_name
-    result = run_showing_progress(experiment, evenly(cycles, eval_every))
+    results = []
+    for seed in seeds_from(options["seed"], seeds):
+        experiment = Experiment(
+            dataset, scenario=chosen, epsilon=options["epsilon"], seed=seed, **design
+        )
+        title = f"seed {seed}:" * (seeds > 1)
+        results.append(run_showing_progress(experiment, evenly(cycles, eval_every), title))
+    loss, result = experiment.nodes.learner.loss_name, mean_of(results)
     if stuck := advice.on_waiting(experiment.nodes, dataset.config.min_batch):
         shared.say([stuck])
 
     if as_json:
         click.echo(orjson.dumps(result.to_dict()))
     else:
-        Console().print(_table(result))
+        Console(width=UNCUT).print(_table(result))
         click.echo(
             f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
             f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
+            + f". Means ± standard deviations of {seeds} seeds."
+            * (seeds > 1)
         )
         if result.quality:
             click.echo(advice.on_quality(result.quality))
@@ -151,10 +185,12 @@ def run_showing_progress(experiment: Experiment, checkpoints: list[int], title: 
 
 def _table(result: Result) -> Table:
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    for name in result.curve[0]:
+    names = [name for name in result.curve[0] if not name.endswith(SPREAD)]
+    for name in names:
         table.add_column(HEADINGS.get(name, name.replace("_", "\n")), justify="right")
     for point in result.curve:
-        table.add_row(*map(_cell, point.values()))
+        cells = ([point[n] for n in (name, name + SPREAD) if n in point] for name in names)
+        table.add_row(*("±".join(map(_cell, cell)) for cell in cells))
     return table
 
 

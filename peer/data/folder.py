@@ -13,7 +13,7 @@ import orjson
 
 from peer.config.keys import new_key, write_keys
 from peer.data.dataset import Dataset, Originals
-from peer.data.dealing import deal_order
+from peer.data.dealing import BY_COLUMN, deal_order
 from peer.errors import InputError
 from peer.rows import Array, Holdings, Rows, Sparse, Task
 from peer.schema.columns import Column, Kind, entries_of
@@ -35,31 +35,33 @@ def write_cluster(
     split: str = "random",
     seed: int = 0,
 ) -> int:
-    """Write the folder, and return how many nodes got a file: none unless either number is given.
+    """Write the folder, and return how many nodes got a file: none unless a deal is asked for.
 
     It overwrites nothing, since a lost key locks its owner out of a running cluster.
     """
     folder = Path(folder)
-    dealt = nodes is not None or rows_per_node is not None
+    dealt = nodes is not None or rows_per_node is not None or split.startswith(BY_COLUMN)
     for name in ["cluster.toml", "cluster.key", *["nodes", "test.jsonl"] * dealt]:
         if (folder / name).exists():
             raise InputError(f"{folder / name} already exists: remove it, or choose another folder")
-    order, nodes = deal_order(dataset, nodes, rows_per_node, split, seed) if dealt else (None, 0)
+    deal = deal_order(dataset, nodes, rows_per_node, split, seed) if dealt else None
+    nodes = len(deal[1]) - 1 if deal else 0
     if nodes > MAX_NODE_FILES:
         raise InputError(f"{nodes:,} nodes are more than the limit of {MAX_NODE_FILES:,} files")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".init-") as draft:  # All or nothing.
-        _write(Path(draft), dataset, order, nodes)
+        _write(Path(draft), dataset, deal)
         for path in list(Path(draft).iterdir()):
             path.rename(folder / path.name)
     return nodes
 
 
-def _write(folder: Path, dataset: Dataset, order: Array | None, nodes: int) -> None:
-    if order is not None:
+def _write(folder: Path, dataset: Dataset, deal: tuple[Array, Array] | None) -> None:
+    if deal:
+        order, bounds = deal
         assert dataset.originals, "only a dataset from `load` knows its rows as they were written"
         schema, (train, test) = dataset.config.schema, dataset.originals
-        holdings = Holdings.evenly(dataset.train[order], nodes)
+        holdings = Holdings(dataset.train[order], bounds)
         lines = _lines(schema, holdings.rows, replace(train, rows=train.rows[order]))
         (folder / "nodes").mkdir(0o700)
         for node, size in enumerate(np.diff(holdings.bounds)):

@@ -1,6 +1,7 @@
 """The rows that a batch of nodes trains on, and the linear algebra between them and the models."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -36,6 +37,14 @@ class Batch:
         picks = spans(starts, counts)
         picks[large.repeat(counts)] = drawn
         return Batch(holdings.rows[picks], counts, held, one_each=False)
+
+    def parts(self, rows: int) -> Iterator["Batch"]:
+        """Each model's rows in parts of about so many, interleaved in case they are sorted."""
+        steps, starts = np.maximum(self.counts // rows, 1), bounds_of(self.counts)[:-1]
+        for step in range(steps.max()):
+            counts = -((step - self.counts) // steps) * (step < steps)
+            places = spans(np.zeros_like(counts), counts) * steps.repeat(counts) + step
+            yield replace(self, rows=self.rows[starts.repeat(counts) + places], counts=counts)
 
     def repeat(self, per_model: Array) -> Array:
         """Each row's model's value."""

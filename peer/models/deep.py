@@ -1,14 +1,12 @@
 """What neural networks share, whoever computes their gradients."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from peer import tuning
 from peer.models.base import Models
 from peer.models.batch import Batch
 from peer.models.gradient import GradientLearner
-from peer.rows import Array, bounds_of, spans
+from peer.rows import Array
 
 
 class Deep(GradientLearner):
@@ -24,22 +22,12 @@ class Deep(GradientLearner):
 
     def gradient(self, weights: Array, batch: Batch, scaling: Models, population: Array) -> Array:
         """The mean along a short descent, on which each row is met once, as in FedAvg."""
-        steps = np.maximum(batch.counts // tuning.LOCAL_ROWS, 1)
-        if steps.max(initial=1) == 1:
+        if batch.counts.max(initial=0) < 2 * tuning.LOCAL_ROWS:
             return super().gradient(weights, batch, scaling, population)
         total, weights = np.zeros_like(weights), weights.copy()
-        for step in range(steps.max()):
-            part = _part(batch, step, steps)
+        for part in batch.parts(tuning.LOCAL_ROWS):
             found = super().gradient(weights, part, scaling, population)
-            weights -= np.float32(tuning.LOCAL_STEP / self.clip) * found
+            weights -= np.float32(tuning.LOCAL_STEP) * found
             found *= (part.counts / np.maximum(batch.counts, 1)).astype(np.float32)[:, None]
             total += found
         return total
-
-
-def _part(batch: Batch, step: int, steps: Array) -> Batch:
-    """Every `steps`th of each model's rows, so that the order of a sorted file does not matter."""
-    counts = -((step - batch.counts) // steps) * (step < steps)
-    places = spans(np.zeros_like(counts), counts) * steps.repeat(counts) + step
-    rows = batch.rows[bounds_of(batch.counts)[:-1].repeat(counts) + places]
-    return replace(batch, rows=rows, counts=counts)

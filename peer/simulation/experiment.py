@@ -3,7 +3,9 @@
 import csv
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from statistics import fmean
 from typing import Any, TextIO
 
 import numpy as np
@@ -14,13 +16,18 @@ from peer.errors import InputError
 from peer.gossip import Options, advice, make_nodes
 from peer.rows import Holdings, Task
 from peer.simulation import measures
+from peer.simulation.baselines import baselines_for
 from peer.simulation.memory import check_memory
 from peer.simulation.network import Network
 from peer.simulation.scenario import SCENARIOS, Scenario
+from peer.simulation.topology import FixedViews, edges_of
 
 # Losses are means over this many evenly spread nodes, as in the paper, or all of a smaller network.
 OBSERVED = 100
 DEFAULT_POINTS = 20
+
+SPREAD = "_std"
+_LOSSES = tuple(task.value for task in Task)
 
 Point = dict[str, float]
 
@@ -38,6 +45,8 @@ class Result:
     curve: list[Point]
     quality: dict[str, Any] | None = None
     """What a node reckons of its model, as /status gives it."""
+    seeds: int = 1
+    """How many runs the curve is the mean of."""
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -48,6 +57,30 @@ class Result:
         writer = csv.DictWriter(file, list(self.curve[0]), lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.curve)
+
+
+def mean_of(results: Sequence[Result]) -> Result:
+    """Runs that differ in their seeds as one, with the standard deviation beside each loss."""
+    if len(results) == 1:
+        return results[0]
+    curve = []
+    for points in zip(*(result.curve for result in results), strict=True):
+        mean: Point = {}
+        for name, first in points[0].items():
+            values = [point[name] for point in points]
+            mean[name] = round(fmean(values)) if isinstance(first, int) else fmean(values)
+            if name.endswith(_LOSSES):
+                mean[name + SPREAD] = float(np.std(values, ddof=1))
+        curve.append(mean)
+    speed = round(fmean(result.node_cycles_per_second for result in results))
+    return replace(results[0], curve=curve, node_cycles_per_second=speed, seeds=len(results))
+
+
+def seeds_from(first: int, count: int) -> range:
+    """The seeds of so many runs."""
+    if count < 1:
+        raise InputError("seeds must be at least 1")
+    return range(first, first + count)
 
 
 def evenly(cycles: int, every: int | None = None) -> list[int]:
@@ -70,6 +103,8 @@ class Experiment:
         split: str = "random",
         scenario: Scenario | str = "none",
         epsilon: float | None = None,
+        topology: str | Path | None = None,
+        baselines: bool = False,
         seed: int = 0,
     ) -> None:
         if isinstance(scenario, str):
@@ -77,22 +112,31 @@ class Experiment:
                 raise InputError(f"there is no scenario {scenario!r}: use {', '.join(SCENARIOS)}")
             scenario = SCENARIOS[scenario]
         learner = dataset.config.make_learner()
-        check_memory(learner, nodes or len(dataset.train) // max(rows_per_node or 1, 1), scenario)
+        check_memory(learner, nodes or 1, scenario)  # Even dealing to so many may be too much.
         # Separate streams, so that measuring more often changes nothing that is measured.
-        for_nodes, for_network, for_central, for_privacy = np.random.default_rng(seed).spawn(4)
+        streams = np.random.default_rng(seed).spawn(6)
+        for_nodes, for_network, for_central, for_privacy, for_graph, for_baselines = streams
         holdings = deal(dataset, nodes, rows_per_node, split, seed)
+        count = len(holdings)
+        check_memory(learner, count, scenario)
+        stride = -(-count // OBSERVED)
+        self.observed = np.arange(0, count, stride)
+        self._baselines = (
+            baselines_for(learner, holdings, self.observed, for_baselines) if baselines else {}
+        )
         self._central = None
-        if learner.task is Task.CLASSIFY:
+        if dataset.config.learner == "pegasos":
             self._central = measures.CentralPegasos(learner.shape, holdings.rows, for_central)
         if epsilon is not None:
             rows = privatise(holdings.rows, dataset.config, epsilon, for_privacy)
             holdings = Holdings(rows, holdings.bounds)
 
-        stride = -(-len(holdings) // OBSERVED)
-        options = Options(dataset.config.min_batch, queue_stride=stride)
+        views = None
+        if topology is not None:
+            views = FixedViews(count, edges_of(topology, count, for_graph), for_graph)
+        options = Options(dataset.config.min_batch, views=views, queue_stride=stride)
         self.nodes = make_nodes(learner, holdings, for_nodes, options)
         self.network = Network(self.nodes, scenario, for_network)
-        self.observed = np.arange(0, len(holdings), stride)
         self._test, self._class_names = dataset.test, dataset.config.schema.class_names
 
     def measure(self) -> Point:
@@ -110,6 +154,8 @@ class Experiment:
         }
         if self._central:
             point["central_pegasos_error"] = self._central.error_after(network.cycle, self._test)
+        for name, baseline in self._baselines.items():
+            point[f"{name}_{loss}"] = baseline.loss_after(network.cycle, self._test)
         return point
 
     def run(

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from peer.errors import InputError
-from peer.simulation.experiment import Point
+from peer.simulation.experiment import SPREAD, Point
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,9 +31,14 @@ def new_figure(path: Path, panels: int) -> "Figure":
 
 
 def draw(axes: "Axes", title: str, lines: Lines) -> None:
-    """One panel. Long runs get a logarithmic time axis."""
+    """One panel, with a band of one deviation over seeds. Long runs get a logarithmic time axis."""
     for label, (curve, field) in lines.items():
-        axes.plot([p["cycle"] for p in curve], [p[field] for p in curve], ".-", ms=3, label=label)
+        cycles, values = (np.array([p[name] for p in curve]) for name in ("cycle", field))
+        (line,) = axes.plot(cycles, values, ".-", ms=3, label=label)
+        if field + SPREAD in curve[0]:
+            spread = np.array([p[field + SPREAD] for p in curve])
+            low, high = values - spread, values + spread
+            axes.fill_between(cycles, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
         if curve[-1]["cycle"] >= 500:
             axes.set_xscale("log")
     axes.set(title=title, xlabel="cycle")
@@ -47,6 +54,9 @@ def draw_run(figure: "Figure", curve: list[Point], loss: str) -> None:
         "current model": loss,
         "vote of the queue": f"voted_{loss}",
         "central Pegasos": "central_pegasos_error",
+        "central": f"central_{loss}",
+        "each site alone": f"alone_{loss}",
+        "FedAvg": f"fedavg_{loss}",
     }
     shares = {"similarity of models": "similarity", "overlay connectivity": "connectivity"}
     panels = {f"Test {loss}": losses, "Network": shares}

@@ -8,7 +8,7 @@ import pytest
 from peer.data import Config, load
 from peer.errors import InputError
 from peer.model import Model, load_model
-from peer.models import Batch, GradientLearner, deep, make_learner
+from peer.models import Batch, GradientLearner, make_learner
 from peer.rows import Holdings, Rows, Shape
 from tests.networks import documents, loss, network_of, run
 
@@ -67,7 +67,7 @@ def test_a_value_survives_a_new_scaling_and_publishing():
 def test_local_steps_meet_each_row_once():
     holdings = Holdings(Rows.of(np.arange(200)[:, None]), np.array([0, 0, 3, 80, 200]))
     batch = Batch.draw(holdings, np.arange(4), np.random.default_rng(0))
-    parts = [deep._part(batch, step, np.array([1, 1, 2, 3])) for step in range(3)]
+    parts = list(batch.parts(35))
     assert sorted(np.concatenate([part.rows.dense[:, 0] for part in parts])) == list(range(200))
     assert [part.counts.tolist() for part in parts] == [
         [0, 3, 39, 40],
