@@ -6,7 +6,7 @@ ever, but hold nothing of their sender's rows that they do not hold of everybody
 """
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -119,8 +119,11 @@ class PrivateNodes(Nodes):
 
     def _work(self, nodes: Ids, rows: Array) -> list[Messages]:
         sent = []
-        for sums, since in (self._gradients, self._since_sum), (self._surveys, self._since_survey):
-            for closed in sums.close(nodes, self._roles.quorum):
+        for sums, since, topics in (
+            (self._gradients, self._since_sum, 0),
+            (self._surveys, self._since_survey, 1),
+        ):
+            for closed in sums.close(nodes, partial(self._roles.quorum, topics=topics)):
                 since[closed.senders] = 0
                 sent.append(closed)
         due = self._since_survey[nodes] > self.models.scaling.rest(nodes) * self.started[nodes]

@@ -89,10 +89,16 @@ class Roles:
         self._followed["topics"][nodes] = 0
         return Messages("call", self._collectors[nodes], nodes, body)
 
-    def quorum(self, nodes: Ids) -> tuple[Ids, NDArray[np.bool_]]:
-        """A `Quorum` of the whole cluster if it fits in a view, and else of nobody."""
+    def quorum(self, nodes: Ids, topics: int = 0) -> tuple[Ids, NDArray[np.bool_]]:
+        """A `Quorum` of the whole cluster if it fits in a view, and else of nobody.
+
+        A node counts as collecting only while it calls for these `topics`.
+        """
+        asking = self._own["topics"][nodes] & topics == topics
         sizes = self._views.sizes(nodes)
-        return np.where(sizes < self._views.size, sizes + 1, 0), self._collectors[nodes] == nodes
+        return np.where(sizes < self._views.size, sizes + 1, 0), asking & (
+            self._collectors[nodes] == nodes
+        )
 
     def _follow(self, calls: Messages) -> None:
         nodes = calls.receivers
