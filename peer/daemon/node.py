@@ -207,7 +207,8 @@ class Node:
             log.info("Restored the state in %s", folder.path)
 
     def _make_nodes(self, holdings: Holdings, views: Views | None = None) -> Nodes:
-        options = Options(self.config.min_batch, self._access.cipher(self.config.min_batch), views)
+        cipher = self._access.cipher(self.config.min_batch)
+        options = Options(self.config.min_batch, cipher, views, threaded=True)
         return make_nodes(self.config.make_learner(), holdings, np.random.default_rng(), options)
 
     async def _look_after(self) -> None:

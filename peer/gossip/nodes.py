@@ -30,6 +30,8 @@ class Options:
     """Those of earlier nodes, to go on with."""
     queue_stride: int = 1
     """Only nodes whose number it divides keep a queue."""
+    threaded: bool = False
+    """Whether a lone node may take a slow learner's gradients on a thread."""
 
 
 class Nodes(ABC):

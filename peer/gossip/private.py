@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from peer import tuning
+from peer.gossip.ahead import Ahead, Job
 from peer.gossip.nodes import Nodes, Options
 from peer.models import Batch, GradientLearner
 from peer.models.base import Models, layout_of
@@ -62,6 +63,9 @@ class PrivateNodes(Nodes):
         self._counted_rows = np.zeros(count, np.float32)
         self._settled = np.zeros(count, bool)
         self._dropped = 0
+        self._ahead = None
+        if options.threaded and learner.is_slow and count == 1:
+            self._ahead = Ahead(lambda: self._gradient_job(np.arange(1)))
 
     @property
     def ages(self) -> Array:
@@ -139,7 +143,7 @@ class PrivateNodes(Nodes):
         opens = (openers == calls.receivers) & self._has_full_view(calls.receivers)
         for sums, contribute, wanted in (
             (self._surveys, self._moments, (calls.body["topics"] > 0) & ~opens),
-            (self._gradients, self._gradient, self.started[calls.receivers]),
+            (self._gradients, self._gradient, self._has_gradient(calls.receivers)),
         ):
             if some(wanted):
                 answered = calls[wanted]
@@ -172,17 +176,31 @@ class PrivateNodes(Nodes):
 
     # Giving
 
+    def _has_gradient(self, nodes: Ids) -> Array:
+        """A node sits out the periods in which its thread is still at work."""
+        started = self.started[nodes]
+        return started & self._ahead.is_ready() if self._ahead and some(started) else started
+
     def _gradient(self, nodes: Ids) -> Array:
+        self.visits[nodes] += self._since_sum[nodes] <= 1  # Else the share may well be in vain.
+        return self._ahead.take() if self._ahead else self._gradient_job(nodes)()
+
+    def _gradient_job(self, nodes: Ids) -> Job:
         batch, scaling = Batch.draw(self.holdings, nodes, self._secret), self.models.scaling[nodes]
         weights = self.models.descent.weights.take(nodes, axis=0)
-        found = self.learner.gradient(weights, batch, scaling.arrays, self.population(nodes))
-        self.visits[nodes] += self._since_sum[nodes] <= 1  # Else the share may well be in vain.
-        means = Means(found, np.minimum(batch.held, gradients.MAX_ROWS), self.ages[nodes])
-        return gradients.contribute(means, batch.counts, self._min_batch, self._secret)
+        population, ages = self.population(nodes), self.ages[nodes]
+
+        def job() -> Array:
+            found = self.learner.gradient(weights, batch, scaling.arrays, population)
+            means = Means(found, np.minimum(batch.held, gradients.MAX_ROWS), ages)
+            return gradients.contribute(means, batch.counts, self._min_batch, self._secret)
+
+        return job
 
     def _moments(self, nodes: Ids) -> Array:
         """Surveys are rare, so they can afford enough rows to find a rare class."""
-        batch = Batch.draw(self.holdings, nodes, self._secret, 10 * tuning.BATCH_ROWS)
+        most = tuning.BATCH_ROWS * (1 if self.learner.is_slow else 10)
+        batch = Batch.draw(self.holdings, nodes, self._secret, most)
         learner, models, quality = self.learner, self.models[nodes], self._quality
         x, rows = learner.columns(batch.rows), np.minimum(batch.held, gradients.MAX_ROWS)
         sharpness = quality.sharpness(models.quality.tallies, self.population(nodes))
@@ -200,6 +218,8 @@ class PrivateNodes(Nodes):
         """`min_batch` rows at one node are a sum of their own, for when no other comes about."""
         if len(due := nodes[survey_is_due]):
             self._rescale(due, self._findings("survey", self._moments(due), np.ones(len(due))))
+        if not len(nodes := nodes[self._has_gradient(nodes)]):
+            return
         self._step(nodes, self._findings("gradient", self._gradient(nodes), np.ones(len(nodes))))
         self.visits[nodes] += 1
         self._serve(nodes, np.zeros(len(nodes), bool))

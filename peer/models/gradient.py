@@ -47,6 +47,8 @@ class GradientLearner(Predictor):
     """The loss, if it is not the task's usual one: cross-entropy, or the squared error."""
     penalty: ClassVar[float] = tuning.PENALTY
     """The weight of the L2 penalty, against the loss summed over the network's rows."""
+    is_slow: ClassVar[bool] = False
+    """Whether a gradient may outlast a period, and so should be taken on a thread."""
 
     @abstractmethod
     def initial(self, rng: np.random.Generator) -> Models:

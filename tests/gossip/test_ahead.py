@@ -1,0 +1,35 @@
+"""A slow learner's gradients are taken on a thread."""
+
+import threading
+
+import numpy as np
+
+from peer.gossip import Options, make_nodes
+from peer.models.linear import Logistic
+from peer.rows import Holdings, Shape
+from tests.networks import blobs
+
+
+def test_ticks_go_on_while_a_gradient_is_held_up():
+    gate, finished = threading.Event(), threading.Semaphore(0)
+
+    class Slow(Logistic):
+        is_slow = True
+
+        def gradient(self, *arguments):
+            assert threading.current_thread() is not threading.main_thread()
+            assert gate.wait(60)
+            finished.release()
+            return super().gradient(*arguments)
+
+    holdings, rng = Holdings.evenly(blobs(50), 1), np.random.default_rng(0)
+    nodes = make_nodes(Slow(Shape(6, 0, 2)), holdings, rng, Options(threaded=True))
+    for _ in range(20):
+        nodes.tick(np.arange(1))
+    assert nodes.started[0] and nodes.ages[0] == 0
+    gate.set()
+    for age in range(1, 4):
+        assert finished.acquire(timeout=60)
+        while nodes.ages[0] < age:
+            nodes.tick(np.arange(1))
+    assert nodes.ready(0)
