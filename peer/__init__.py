@@ -8,10 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from peer.checks import check_learner as check_learner
     from peer.daemon.node import Node as Node
     from peer.daemon.settings import Settings as Settings
     from peer.errors import InputError as InputError
     from peer.errors import RunError as RunError
+    from peer.explanation import explain as explain
+    from peer.explanation import weights as weights
+    from peer.export import export_onnx as export_onnx
     from peer.model import Model as Model
     from peer.model import load_model as load_model
     from peer.models import GradientLearner as GradientLearner
@@ -31,9 +35,13 @@ _HOMES = {
     "Scenario": "simulation.scenario",
     "Settings": "daemon.settings",
     "Task": "rows",
+    "check_learner": "checks",
+    "explain": "explanation",
+    "export_onnx": "export",
     "learn_stream": "stream",
     "load_model": "model",
     "simulate": "simulation.arrays",
+    "weights": "explanation",
 }
 __all__ = list(_HOMES)
 

@@ -78,6 +78,17 @@ class Model:
             raise InputError(f"{self.config.learner} gives no probabilities: learn with logistic")
         return answer["probabilities"]
 
+    def scores(self, rows: Rows) -> Array:
+        """The queue's mean score for each class, or with two classes for the second alone."""
+        if self._learner.task is not Task.CLASSIFY:
+            raise InputError(f"{self.config.learner} has no classes to score")
+        scores = self._learner.scores(self.published, rows).mean(axis=1, dtype=np.float64)
+        return scores[:, 0] if self._learner.outputs == 1 else scores
+
+    def decision_function(self, X: Any) -> Array:
+        """`scores` to rank the rows by, for what `predict` takes."""
+        return self.scores(encode_any(X, self.config.schema))
+
     def dumps(self) -> bytes:
         """The model as a JSON document."""
         document = {

@@ -10,7 +10,7 @@ from peer.errors import InputError, RunError
 
 COMMANDS = (
     *("cluster", "init", "check", "node", "status", "identity", "keys", "reset"),
-    *("predict", "stream", "simulate", "study"),
+    *("predict", "explain", "export", "stream", "simulate", "study"),
 )
 
 

@@ -117,6 +117,12 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
 )
 
+trusted_learner_option = click.option(
+    "--learner",
+    metavar="MODULE:CLASS",
+    help="For a model of your own learner: the code that it may import.",
+)
+
 epsilon_option = click.option(
     "--epsilon",
     type=float,

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from peer.cli.options import say
+from peer.cli.options import say, trusted_learner_option
 from peer.cli.reading import reading_options
 from peer.data import Reading, Schema, open_rows
 from peer.errors import InputError
@@ -20,11 +20,7 @@ from peer.rows import Array
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
 @click.option("--no-vote", is_flag=True, help="Ask the newest model alone, not the whole queue.")
-@click.option(
-    "--learner",
-    metavar="MODULE:CLASS",
-    help="For a model of your own learner: the code that it may import.",
-)
+@trusted_learner_option
 @click.option(
     "--keep", metavar="COL", multiple=True, help="Copy a column, such as an ID. Repeatable."
 )

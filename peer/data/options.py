@@ -2,7 +2,7 @@
 
 import codecs
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from peer.errors import InputError
@@ -74,6 +74,22 @@ class Source:
     def named(self) -> list[str]:
         """Every column that an option mentions."""
         return [*filter(None, [self.label]), *(n for names in self.kinds.values() for n in names)]
+
+
+DATA_OPTIONS = [
+    *("label", "ignore", "text", "category", "date", "classes"),
+    *(about.name for about in fields(Reading)),
+]
+"""The keywords with which a Python call says how to read a frame or a file."""
+_REPEATABLE = ("ignore", "text", "category", "date", "number", "gap")
+
+
+def as_lists(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Such keywords, with a lone column or gap word in a list of its own."""
+    return {
+        name: [value] if name in _REPEATABLE and isinstance(value, str) else value
+        for name, value in options.items()
+    }
 
 
 def find_column(wanted: str, names: Sequence[str], option: str) -> int:

@@ -22,6 +22,7 @@ __all__ = [
     "Models",
     "Predictor",
     "learner_class",
+    "learner_name",
     "make_learner",
 ]
 
@@ -35,6 +36,21 @@ LEARNERS: dict[str, type[Predictor]] = {
     "kmeans": KMeans,
 }
 
+_GIVEN: dict[str, type[Predictor]] = {}  # Classes that were handed over, and may not be importable.
+
+
+def learner_name(learner: str | type[Predictor]) -> str:
+    """A name by which `learner_class` finds a class in this process. A name stays as it is."""
+    if isinstance(learner, str):
+        return learner
+    if not isinstance(learner, type):
+        raise InputError(f"the learner must be a name or a class, not {learner!r}")
+    names = {known: name for name, known in (_GIVEN | LEARNERS).items()}
+    name = names.get(learner, f"{learner.__module__}:{learner.__name__}")
+    while _GIVEN.setdefault(name, learner) is not learner:  # A notebook has defined it again.
+        name += "_"
+    return name
+
 
 def learner_class(name: str) -> type[Predictor]:
     """The learner with one of the built-in names, or at "package.module:Class"."""
@@ -46,7 +62,7 @@ def learner_class(name: str) -> type[Predictor]:
             f"there is no learner {name!r}: use {', '.join(LEARNERS)} or package.module:Class"
         )
     try:
-        found = getattr(import_module(module), attribute)
+        found = _GIVEN.get(name) or getattr(import_module(module), attribute)
     except (ImportError, AttributeError) as error:
         raise InputError(
             f"cannot load the learner {name!r}: {error}. Is its module on PYTHONPATH?"

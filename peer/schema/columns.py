@@ -82,7 +82,7 @@ class Column:
         if not self._respellings or isinstance(cells, Sparse):
             return cells
         if isinstance(cells, np.ndarray) and not self.spellings:
-            return np.where(np.isin(cells, self._gap_numbers), np.nan, cells)
+            return np.where(np.isin(cells, self.gap_numbers), np.nan, cells)
         values, codes = distinct(cells)
         values = list(map(self.respell, values))
         return values if codes is None else Coded(lambda: (values, codes))
@@ -100,7 +100,8 @@ class Column:
         return {text.casefold(): value for text, value in exact.items()} | exact
 
     @cached_property
-    def _gap_numbers(self) -> list[float]:
+    def gap_numbers(self) -> list[float]:
+        """The numbers that stand for a gap."""
         return [number for number in map(plain_number, self.gaps) if number is not None]
 
     @property
@@ -122,7 +123,7 @@ class Column:
         if not isinstance(cells, np.ndarray):
             cells = convert_to_array(cells, self.read)
             if self.gaps:  # Spelt in another way, such as -999,0.
-                cells[np.isin(cells, self._gap_numbers)] = np.nan
+                cells[np.isin(cells, self.gap_numbers)] = np.nan
         elif self.unit == PERCENT:
             cells = cells / 100
         if not in_range(cells):

@@ -15,7 +15,7 @@ import numpy as np
 
 from peer.rows import Array, Sparse, bounds_of, spans
 from peer.schema.table import Cells, convert
-from peer.schema.values import MISSING, fold, is_gap, to_text
+from peer.schema.values import MISSING, fold, is_gap, tidy, to_text
 
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, kana and Chinese characters: scripts that put no spaces between words."""
@@ -83,6 +83,21 @@ def _token_hashes(value: Any) -> list[int]:
         return list(map(crc32, dict.fromkeys(words)))
     tokens = dict.fromkeys(_TOKEN.findall(text.translate(_PLAIN)))
     return list(map(crc32, " ".join(tokens).encode(errors="replace").split()))
+
+
+def words(value: Any) -> list[str]:
+    """What each of a text's entries stands for, in their order, as the text first spells it."""
+    if is_gap(value, MISSING):
+        return []
+    text = tidy(value if isinstance(value, str) else to_text(value))
+    written = {fold(word).translate(_PLAIN): word for word in reversed(_TOKEN.findall(text))}
+    tokens = dict.fromkeys(_TOKEN.findall(fold(text).translate(_PLAIN)))
+    return [written.get(token, token) for token in tokens]
+
+
+def word_hash(word: str) -> int:
+    """Of one of `words`."""
+    return crc32(fold(word).translate(_PLAIN).encode(errors="replace"))
 
 
 def hash_text(cells: Cells, column: str, width: int) -> Sparse:

@@ -1,0 +1,64 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.model_selection import cross_val_score
+
+from peer import InputError, learn_stream, simulate
+from peer.estimators import GossipClassifier
+from peer.models import LEARNERS
+
+QUICK = {"nodes": 4, "cycles": 40, "eval_every": 20}
+
+
+def test_a_frame_gives_what_its_file_gives(frame, result, tmp_path):
+    frame.to_csv(path := tmp_path / "customers.csv", index=False)
+    kinds = [column.kind for column in result.config.schema.features]
+    assert kinds == ["number", "category", "text", "date"]
+    for same in (path, pl.read_csv(path, try_parse_dates=True)):
+        assert simulate(same, label="left", learner="logistic", **QUICK).curve == result.curve
+    assert np.mean(result.model.predict(frame) == frame["left"]) > 0.85
+
+
+def test_a_result_shows_itself(result):
+    assert "logistic on 4 nodes" in repr(result) and "<th>voted_error" in result._repr_html_()
+    assert "config" not in result.to_dict()
+
+
+def test_a_stream_of_frames(frame):
+    x, y = frame.drop(columns="left"), frame["left"]
+    chunks = (frame[start : start + 200] for start in (0, 200))
+    for model in learn_stream(x, y, passes=5), learn_stream(chunks, label="left", passes=5):
+        assert model.report.rows == 400 and np.mean(model.predict(x) == y) > 0.85
+
+
+def test_a_learner_may_be_a_class_that_cannot_be_imported(frame):
+    class Mine(LEARNERS["svm"]):
+        pass
+
+    result = simulate(frame[["bill", "plan"]], frame["left"], learner=Mine, drop=0.1, **QUICK)
+    assert type(result.config.make_learner()) is Mine and result.curve[-1]["error"] < 0.3
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cycels": 5}, "no option 'cycels': use cycles"),
+        ({"nodes": "4"}, "nodes must be a whole number"),
+        ({"learner": 3}, "a name or a class"),
+        ({"learner": dict}, "not a subclass"),
+        ({"delay": 3}, "pairs"),
+        ({"text": "a"}, "text is for a data frame"),
+        ({"standardise": True}, "kmeans alone"),
+    ],
+)
+def test_a_wrong_argument_is_named(options, message):
+    with pytest.raises(InputError, match=message):
+        simulate(np.eye(10), np.arange(10) % 2, **options)
+
+
+def test_an_estimator_takes_a_frame_and_ranks_by_its_own_classes(frame):
+    y = np.where(frame["left"] == "yes", "Zed", "abe")
+    estimator = GossipClassifier(nodes=2, cycles=30)
+    assert (
+        cross_val_score(estimator, frame[["bill", "plan"]], y, cv=2, scoring="roc_auc").min() > 0.8
+    )
