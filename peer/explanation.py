@@ -16,6 +16,7 @@ from peer.display import Lines, as_text, new_figure
 from peer.errors import InputError
 from peer.model import Model
 from peer.models import GradientLearner, Predictor
+from peer.models.base import select
 from peer.models.linear import Linear
 from peer.models.pegasos import Pegasos
 from peer.rows import Array, Rows, Sparse, Task, bounds_of
@@ -106,7 +107,7 @@ def explained(
     """As `explain`, for what `tables_of` gives."""
     check_counts(1, top=top)
     if not vote:
-        model = Model(model.config, {name: a[-1:] for name, a in model.published.items()})
+        model = Model(model.config, select(model.published, slice(-1, None)), model.threshold)
     learner, line, classes = (
         model.config.make_learner(),
         _Line.of(model),
@@ -156,6 +157,8 @@ class _Line:
         if learner.task is Task.REGRESS:
             matrix, cutoff = matrix * scale[-1], published["cutoff"][-1]
             matrix[:, d] += mean[-1]
+        else:
+            matrix *= published["sharpness"][-1]
         mean, scale = np.nan_to_num(mean[:d]), scale[:d]
         dense = matrix[:, :d] / np.where(scale > 0, scale, np.inf)
         return _Line(matrix[:, d], dense, matrix[:, d + 1 :], mean, scale, cutoff * scale)

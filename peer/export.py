@@ -175,7 +175,7 @@ def _scores(graph: "Graph", model: Model, learner: Predictor, x: str | None, s: 
     scores = graph.Sum(*parts)
     for layer in layers:
         scores = graph.Add(graph.MatMul(graph.Max(scores, 0.0), layer[:, :-1]), layer[:, -1:])
-    return scores
+    return graph.Mul(scores, float(published.get("sharpness", [1])[-1]))
 
 
 def _value(graph: "Graph", model: Model, scores: str) -> None:

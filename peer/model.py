@@ -22,7 +22,12 @@ VERSION = 2
 class Model:
     """A config and a queue of published models, oldest first, which vote."""
 
-    def __init__(self, config: Config, published: Models) -> None:
+    def __init__(self, config: Config, published: Models, threshold: float | None = None) -> None:
+        if threshold is not None and len(config.schema.classes) != 2:
+            raise InputError("a threshold is for a model of two classes")
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise InputError(f"the threshold is a chance from 0 to 1, not {threshold}")
+        self.threshold = threshold
         self.config = config
         self.published = published
 
@@ -42,7 +47,12 @@ class Model:
     def answer(self, rows: Rows, vote: bool = True) -> dict[str, Array]:
         """The learner's answer, with classes by number. Without `vote`, the newest model's."""
         models = self.published if vote else {name: a[-1:] for name, a in self.published.items()}
-        return self._learner.answer(models, rows)
+        answer = self._learner.answer(models, rows)
+        return answer if self.threshold is None else _at_threshold(answer, self.threshold)
+
+    def with_threshold(self, threshold: float | None) -> "Model":
+        """This model, naming the second of two classes wherever its chance is at least so high."""
+        return self if threshold is None else Model(self.config, self.published, threshold)
 
     def answers(self, rows: Rows, vote: bool = True) -> list[dict[str, Any]]:
         """For each row, what /predict says."""
@@ -102,6 +112,14 @@ class Model:
     def save(self, path: str | Path) -> None:
         """Write the file that `load_model` reads. If that fails, an older file is left whole."""
         write_private(path, self.dumps())
+
+
+def _at_threshold(answer: dict[str, Array], threshold: float) -> dict[str, Array]:
+    label, confidence = answer["label"], answer["confidence"]
+    chosen = (np.where(label == 1, confidence, 1 - confidence) >= threshold).astype(np.intp)
+    shares = answer.keys() & {"confidence", "votes"}
+    turned = {name: np.where(chosen == label, answer[name], 1 - answer[name]) for name in shares}
+    return answer | turned | {"label": chosen}
 
 
 def _as_json(array: Array) -> orjson.Fragment:

@@ -20,6 +20,10 @@ from peer.rows import Array
 @click.argument("model_path", metavar="MODEL")
 @click.argument("data")
 @click.option("--no-vote", is_flag=True, help="Ask the newest model alone, not the whole queue.")
+@click.option(
+    "--threshold", type=float, metavar="P", help="Name the second of two classes from this chance."
+)
+@click.option("--scores", is_flag=True, help="Add a classifier's scores, to rank the rows by.")
 @trusted_learner_option
 @click.option(
     "--keep", metavar="COL", multiple=True, help="Copy a column, such as an ID. Repeatable."
@@ -29,6 +33,8 @@ def command(
     model_path: str,
     data: str,
     no_vote: bool,
+    threshold: float | None,
+    scores: bool,
     learner: str | None,
     keep: tuple[str, ...],
     reading: Reading,
@@ -38,14 +44,15 @@ def command(
     MODEL comes from a node's /model or from `stream --save`. DATA is a file, with or without the
     label column, or - for standard input. Prints CSV: a header, then a line for each row in order.
     """
-    model = load_model(model_path, learner)
+    model = load_model(model_path, learner).with_threshold(threshold)
     schema, scored = model.config.schema, 0
     with open_rows(data, schema, labelled=False, reading=reading) as (decode, pieces):
         say(decode.format.notes)
         for piece in pieces:
             if not (rows := decode(piece)):
                 continue
-            columns = _columns(model.answer(rows, vote=not no_vote), schema)
+            answer = model.answer(rows, vote=not no_vote)
+            columns = _columns(answer | ({"score": model.scores(rows)} if scores else {}), schema)
             if not scored:
                 _write([[*map(_inert, keep), *columns]])
             kept = [map(_kept, cells) for cells in decode.cells(piece, keep)] if keep else []
@@ -61,8 +68,9 @@ def _columns(answer: dict[str, Array], schema: Schema) -> dict[str, Iterable[Any
         if name == "label":
             labels = [_inert(label) for label in schema.class_names]
             columns[name] = map(labels.__getitem__, array.tolist())
-        elif name == "probabilities":
-            names = [f"probability_{label}" for label in schema.class_names]
+        elif array.ndim > 1:
+            prefix = "probability" if name == "probabilities" else name
+            names = [f"{prefix}_{label}" for label in schema.class_names]
             columns.update(zip(names, array.T.tolist(), strict=True))
         else:
             columns[name] = array.tolist()

@@ -21,7 +21,7 @@ def deal(
     dataset: Dataset,
     nodes: int | None = None,
     rows_per_node: int | None = None,
-    split: str = "random",
+    split: str | Array = "random",
     seed: int = 0,
 ) -> Holdings:
     """Who holds which rows: all of them, unless `rows_per_node` asks for fewer.
@@ -33,11 +33,13 @@ def deal(
 
 
 def deal_order(
-    dataset: Dataset, nodes: int | None, rows_per_node: int | None, split: str, seed: int
+    dataset: Dataset, nodes: int | None, rows_per_node: int | None, split: str | Array, seed: int
 ) -> tuple[Array, Array]:
     """The numbers of the rows that are dealt, node after node, and where each node's begin."""
     rows, task = dataset.train, dataset.config.schema.task
     sized = (nodes, rows_per_node) != (None, None)
+    if not isinstance(split, str):  # Each training row's node, by its number.
+        return _grouped(np.arange(len(rows)), split)
     if split.startswith(BY_COLUMN):
         if sized:
             raise InputError(

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from inspect import signature
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from peer.arguments import check_counts, check_names, check_numbers
 from peer.data import Config, Dataset, is_frame, load, load_frame
 from peer.data.arrays import as_arrays, columns_of, distinct, encode, schema_of
-from peer.data.dataset import TEST_SHARE, stratified_choice
+from peer.data.dataset import TEST_SHARE, Originals, stratified_choice
 from peer.data.options import DATA_OPTIONS, as_lists
 from peer.data.privacy import check_privacy, with_bounds
 from peer.display import Lines, new_figure
@@ -19,9 +21,9 @@ from peer.errors import InputError, RunError
 from peer.gossip import advice
 from peer.model import Model
 from peer.models import Predictor, learner_class, learner_name
-from peer.rows import Rows, Task
+from peer.rows import Array, Rows, Task
 from peer.simulation import plot
-from peer.simulation.experiment import Experiment, Result, evenly
+from peer.simulation.experiment import Experiment, Result, evenly, mean_of, seeds_from
 from peer.simulation.scenario import SCENARIOS, Scenario
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ SETTINGS = ["merge", "hidden", "standardise", "min_batch"]
 """The keys of cluster.toml that a call may give, beside `learner` and `k`."""
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Simulation(Result):
     """What a run measured, and what it learnt."""
 
@@ -84,12 +86,15 @@ def simulate(
     k: int | None = None,
     nodes: int | None = None,
     rows_per_node: int | None = None,
-    split: str = "random",
+    split: str | ArrayLike = "random",
     scenario: Scenario | str = "none",
     cycles: int = 100,
     eval_every: int | None = None,
     epsilon: float | None = None,
+    topology: str | Path | None = None,
+    baselines: bool = False,
     seed: int = 0,
+    seeds: int = 1,
     **options: Any,
 ) -> Simulation:
     """What `gossiplearn simulate` does, on a data frame, a file, an array or a SciPy matrix.
@@ -101,31 +106,47 @@ def simulate(
     check_names("simulate", options, [*named, *FAULTS, *SETTINGS, *DATA_OPTIONS])
     check_counts(1, k=k, nodes=nodes, rows_per_node=rows_per_node)
     check_counts(1, cycles=cycles or 0, eval_every=eval_every, min_batch=options.get("min_batch"))
-    check_counts(0, seed=seed)
+    check_counts(0, seed=seed, seeds=seeds)
     check_numbers(epsilon=epsilon)
     chosen = scenario_of(scenario, **{n: options.pop(n) for n in FAULTS if n in options})
-    dataset = dataset_of(X, y, X_test, y_test, learner_name(learner), k, seed, **options)
-    if epsilon is not None:
-        dataset = with_bounds(dataset)
-        check_privacy(dataset.config, epsilon)
-    experiment = Experiment(
-        dataset,
-        nodes=nodes,
-        rows_per_node=rows_per_node,
-        split=split,
-        scenario=chosen,
-        epsilon=epsilon,
-        seed=seed,
-    )
-    result, config = experiment.run(evenly(cycles, eval_every)), dataset.config
-    warnings = (
-        advice.on_exposure(config.learner, experiment.nodes.learner),
-        advice.on_waiting(experiment.nodes, config.min_batch),
-    )
-    notes = [*dataset.notes, *filter(None, warnings)]
-    return Simulation(
-        **vars(result), config=config, notes=notes, learnt=model_of(experiment, config)
-    )
+    if not isinstance(split, str) and (nodes or rows_per_node):
+        raise InputError("this split names each row's node: leave out nodes and rows_per_node")
+    checkpoints, name = evenly(cycles, eval_every), learner_name(learner)
+
+    def run(seed: int) -> Simulation:
+        dataset = dataset_of(X, y, X_test, y_test, name, k, seed, **options)
+        if epsilon is not None:
+            dataset = with_bounds(dataset)
+            check_privacy(dataset.config, epsilon)
+        experiment = Experiment(
+            dataset,
+            nodes=nodes,
+            rows_per_node=rows_per_node,
+            split=split if isinstance(split, str) else _owners(split, dataset, X_test is None),
+            scenario=chosen,
+            epsilon=epsilon,
+            topology=topology,
+            baselines=baselines,
+            seed=seed,
+        )
+        result, config = experiment.run(checkpoints), dataset.config
+        warnings = (
+            advice.on_exposure(name, experiment.nodes.learner),
+            advice.on_waiting(experiment.nodes, config.min_batch),
+        )
+        notes, model = [*dataset.notes, *filter(None, warnings)], model_of(experiment, config)
+        return Simulation(**vars(result), config=config, notes=notes, learnt=model)
+
+    return cast(Simulation, mean_of([*map(run, seeds_from(seed, seeds))]))
+
+
+def _owners(sites: Any, dataset: Dataset, held_out: bool) -> Array:
+    """The number of each training row's node, from a site's name for each row of X."""
+    assert dataset.originals
+    sites, rows = np.asarray(sites).astype(str), len(dataset.train) + held_out * len(dataset.test)
+    if sites.shape != (rows,):
+        raise InputError(f"split must be a name, or a site for each of {rows:,} rows")
+    return np.unique(sites[dataset.originals[0].rows], return_inverse=True)[1]
 
 
 def model_of(experiment: Experiment, config: Config) -> Model | None:
@@ -187,7 +208,10 @@ def _of_numbers(
     config = Config("simulation", schema_of(columns, task, labels), learner, k)
     rows, *given = (Rows.join([*encode([part], config.schema)]) for part in parts)
     if given:
-        return Dataset(config, rows, given[0])
-    count, rng = max(round(len(rows) * TEST_SHARE), 1), np.random.default_rng(seed)
-    held = np.sort(stratified_choice(rows.y, count, task, rng))
-    return Dataset(config, rows[np.delete(np.arange(len(rows)), held)], rows[held])
+        kept, held, test = np.arange(len(rows)), np.arange(len(given[0])), given[0]
+    else:
+        count, rng = max(round(len(rows) * TEST_SHARE), 1), np.random.default_rng(seed)
+        held = np.sort(stratified_choice(rows.y, count, task, rng))
+        kept = np.delete(np.arange(len(rows)), held)
+        rows, test = rows[kept], rows[held]
+    return Dataset(config, rows, test, originals=(Originals({}, kept), Originals({}, held)))

@@ -14,7 +14,7 @@ from peer.data import Dataset, deal
 from peer.data.privacy import privatise
 from peer.errors import InputError
 from peer.gossip import Options, advice, make_nodes
-from peer.rows import Holdings, Task
+from peer.rows import Array, Holdings, Task
 from peer.simulation import measures
 from peer.simulation.baselines import baselines_for
 from peer.simulation.memory import check_memory
@@ -100,7 +100,7 @@ class Experiment:
         *,
         nodes: int | None = None,
         rows_per_node: int | None = None,
-        split: str = "random",
+        split: str | Array = "random",
         scenario: Scenario | str = "none",
         epsilon: float | None = None,
         topology: str | Path | None = None,

@@ -62,3 +62,14 @@ def test_an_estimator_takes_a_frame_and_ranks_by_its_own_classes(frame):
     assert (
         cross_val_score(estimator, frame[["bill", "plan"]], y, cv=2, scoring="roc_auc").min() > 0.8
     )
+
+
+def test_a_split_may_name_each_rows_site_and_seeds_give_a_spread(frame):
+    result = simulate(frame[["bill"]], frame["left"], split=frame["plan"], cycles=3, seeds=2)
+    assert result.nodes == 3 and "error_std" in result.curve[-1]
+
+
+def test_a_threshold_cuts_the_chance_of_the_second_class(frame, result):
+    chance, wary = result.model.predict_proba(frame)[:, 1], result.model.with_threshold(0.1)
+    assert ((wary.predict(frame) == "yes") == (chance >= 0.1)).all()
+    assert (wary.predict(frame) != result.model.predict(frame)).any()

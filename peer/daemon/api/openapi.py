@@ -40,7 +40,7 @@ def describe(schema: Schema, nodes: int) -> Json:
     return {
         "openapi": "3.1.0",
         "info": {"title": "gossiplearn node", "version": version("gossiplearn")},
-        "paths": _paths(nodes),
+        "paths": _paths(nodes, len(schema.classes)),
         "components": {
             "schemas": _types(schema),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
@@ -48,12 +48,16 @@ def describe(schema: Schema, nodes: int) -> Json:
     }
 
 
-def _paths(nodes: int) -> Json:
+def _paths(nodes: int, classes: int) -> Json:
     node = _parameter("node", "Which hosted node.", _COUNT | {"maximum": nodes - 1, "default": 0})
     vote = _parameter(
         "vote", "Whether the whole queue votes.", {"type": "boolean", "default": True}
     )
     x = _parameter("x", "A row, as a line of CSV or as JSON.", _TEXT) | {"required": True}
+    explain = _parameter("explain", "Whether to add an `explanation`.", {"type": "boolean"})
+    chance = _NUMBER | {"minimum": 0, "maximum": 1}
+    threshold = _parameter("threshold", "The chance from which the second class is named.", chance)
+    asked = [vote, node, *[threshold] * (classes == 2)]
     rows = _list(_ref("Row")) | {"maxItems": MAX_BATCH_ROWS}
     question = {"oneOf": [_object(x=_ref("Row")), _object(rows=rows)]}
     answer = {"oneOf": [_ref("Prediction"), _object(predictions=_list(_ref("Prediction")))]}
@@ -67,8 +71,10 @@ def _paths(nodes: int) -> Json:
 
     return {
         "/predict": {
-            "get": _operation("Predict one row.", _ref("Prediction"), [x, vote, node], 400, 503),
-            "post": _operation("Predict one row or many.", answer, [vote, node], *_FAILURES)
+            "get": _operation(
+                "Predict one row.", _ref("Prediction"), [x, explain, *asked], 400, 503
+            ),
+            "post": _operation("Predict one row or many.", answer, asked, *_FAILURES)
             | _body(question),
         },
         "/samples": {

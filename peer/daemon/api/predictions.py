@@ -1,7 +1,7 @@
 """/predict. Most of one row's cost is numpy's price per call, so single rows share the calls."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +19,7 @@ from peer.daemon.api.limits import (
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
 from peer.errors import InputError
+from peer.explanation import explain
 from peer.gossip import advice
 from peer.model import Model
 from peer.rows import Rows
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from peer.daemon.node import Node
 
 _USAGE = 'send {"x": [1.5, 2, …]} or {"x": {"name": 1.5, …}} for one row, {"rows": [x, …]} for many'
+_ONE_ROW = 'explain is for one row at a time: send {"x": …}'
 # Work is counted in multiplications. The vote on a score costs about as much as 50 of them.
 _WORK_AT_ONCE, _SCORE_WORK = 1 << 22, 50
 _CELLS_PER_CLASS = 8  # An answer may hold a probability for each, which takes this much more room.
@@ -57,23 +59,29 @@ class Predictions:
     async def of_body(self, body: bytes, query: Query) -> bytes:
         """The answer to a POST."""
         if len(body) > SMALL_BODY_BYTES:
-            model = self.model(query.node)
-            return await self._worker.run(_answer_large, model, body, query.vote)
+            return await self._worker.run(_answer_large, self._asked(query), body, query)
         xs, single = _rows_in(parse_json(body))
         if single:
             return await self.of_row(xs[0], query)
-        model = self.model(query.node)
+        if query.explain:
+            raise InputError(_ONE_ROW)
+        model = self._asked(query)
         if len(xs) > _rows_at_once(model):
             return await self._worker.run(_answer_batch, model, [xs], query.vote)
         return _answer_batch(model, [xs], query.vote)
 
-    def of_row(self, x: Any, query: Query) -> asyncio.Future[bytes]:
+    def of_row(self, x: Any, query: Query) -> Awaitable[bytes]:
         """The answer to one row, worked out with all that arrived in the same turn of the loop."""
+        if not query.is_usual:
+            return self._worker.run(_answer_one, self._asked(query), x, query)
         if not self._waiting:
             self._loop.call_soon(self._answer_waiting)
         future: asyncio.Future[bytes] = self._loop.create_future()
         self._waiting.setdefault((query.node, query.vote), []).append((x, future))
         return future
+
+    def _asked(self, query: Query) -> Model:
+        return self.model(query.node).with_threshold(query.threshold)
 
     def _answer_waiting(self) -> None:
         groups, self._waiting = self._waiting, {}
@@ -109,16 +117,25 @@ def _rows_in(document: Any) -> tuple[list[Any], bool]:
     return document["rows"], False
 
 
-def _answer_large(model: Model, body: bytes, vote: bool) -> bytes:
+def _answer_large(model: Model, body: bytes, query: Query) -> bytes:
     check_json(body)
-    if lists := pieces.of_batch(body):
+    if not query.explain and (lists := pieces.of_batch(body)):
         # Only the whole body shows whether it is at fault, and which fault is the one to name.
         with suppress(orjson.JSONDecodeError, InputError, Failure):
-            return _answer_batch(model, map(orjson.loads, lists), vote)
+            return _answer_batch(model, map(orjson.loads, lists), query.vote)
     xs, single = _rows_in(parse_json(body))
     if single:
-        return dumps(model.answers(_encode(model, xs), vote)[0])
-    return _answer_batch(model, [xs], vote)
+        return _answer_one(model, xs[0], query)
+    if query.explain:
+        raise InputError(_ONE_ROW)
+    return _answer_batch(model, [xs], query.vote)
+
+
+def _answer_one(model: Model, x: Any, query: Query) -> bytes:
+    rows = _encode(model, [x])
+    if query.explain:
+        return dumps(explain(model, [x], vote=query.vote)[0])
+    return dumps(model.answers(rows, query.vote)[0])
 
 
 def _answer_batch(model: Model, lists: Iterable[list[Any]], vote: bool) -> bytes:

@@ -16,11 +16,18 @@ _BOOLEANS = {"true": True, "1": True, "false": False, "0": False}
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`?node=`, `?vote=` and `?x=`."""
+    """`?node=`, `?vote=` and so on."""
 
     node: int = 0
     vote: bool = True
     x: str | None = None
+    threshold: float | None = None
+    explain: bool = False
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether the row can be answered together with others."""
+        return self.threshold is None and not self.explain
 
 
 _EMPTY = Query()
@@ -36,12 +43,22 @@ def parse_query(request: web.BaseRequest, allowed: tuple[str, ...], nodes: int) 
             raise InputError(f"there is no parameter {show(name)} here: use {', '.join(allowed)}")
         if len(query.getall(name)) > 1:
             raise InputError(f"the parameter {name} is given more than once")
-    node, vote = query.get("node", "0"), query.get("vote", "true").lower()
+    node = query.get("node", "0")
     if not (node.isascii() and node.isdigit() and len(node) < 10 and int(node) < nodes):
         raise InputError(f"node must be a number from 0 to {nodes - 1}, not {show(node)}")
-    if vote not in _BOOLEANS:
-        raise InputError(f"vote must be true or false, not {show(vote)}")
-    return Query(int(node), _BOOLEANS[vote], query.get("x"))
+    vote = _boolean("vote", query.get("vote", "true"))
+    explain = _boolean("explain", query.get("explain", "false"))
+    try:
+        threshold = float(query["threshold"]) if "threshold" in query else None
+    except ValueError:
+        raise InputError(f"threshold must be a number, not {show(query['threshold'])}") from None
+    return Query(int(node), vote, query.get("x"), threshold, explain)
+
+
+def _boolean(name: str, text: str) -> bool:
+    if text.lower() not in _BOOLEANS:
+        raise InputError(f"{name} must be true or false, not {show(text)}")
+    return _BOOLEANS[text.lower()]
 
 
 def parse_row(text: str | None, schema: Schema) -> Any:

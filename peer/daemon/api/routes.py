@@ -61,8 +61,8 @@ class Api:
         self._predictor = Predictions(node, worker)
         self.routes: dict[str, dict[str, Route]] = {
             "/predict": {
-                "GET": Route(self._predict_query, ("x", "vote", "node")),
-                "POST": Route(self._predict_body, ("vote", "node")),
+                "GET": Route(self._predict_query, ("x", "vote", "node", "threshold", "explain")),
+                "POST": Route(self._predict_body, ("vote", "node", "threshold", "explain")),
             },
             "/samples": {"POST": Route(self._samples, ("node",), guarded=True)},
             "/model": {"GET": Route(self._model, ("node",), guarded=True)},

@@ -138,10 +138,25 @@ function wordsFor(answer) {
   return [String(answer.label), `${percent(answer.confidence)} sure; ${votes}`];
 }
 
+function showReasons(explanation) {
+  const towards = "class" in explanation ? `Effect for ${explanation.class}` : "Effect";
+  const line = (tag, cells) =>
+    element("tr", {}, ...cells.map((cell) => element(tag, {}, element("bdi", {}, cell))));
+  const lines = explanation.reasons.map(({ column, value, effect }) =>
+    line("td", [column, String(value ?? ""), compact(effect)]),
+  );
+  const head = element("thead", {}, line("th", ["", "Value", towards]));
+  $("reasons").replaceChildren(head, element("tbody", {}, ...lines));
+}
+
 async function predict(readRow) {
   $("probabilities").replaceChildren();
+  $("reasons").replaceChildren();
   try {
-    const answer = await ask("predict", { method: "POST", body: JSON.stringify({ x: readRow() }) });
+    const question = { method: "POST", body: JSON.stringify({ x: readRow() }) };
+    // A row may be too long to explain, and still has an answer.
+    const answer = await ask("predict?explain=true", question).catch(() => ask("predict", question));
+    if (answer.explanation) showReasons(answer.explanation);
     const [result, support] = wordsFor(answer);
     $("answer").className = "";
     $("answer").replaceChildren(element("b", {}, result), element("span", {}, support));
