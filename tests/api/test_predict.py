@@ -92,3 +92,11 @@ async def test_a_lone_row_shows_nowhere(start):
         response = await client.raw(path)
         assert response.status == 200
         assert "123456.5" not in await response.text()
+
+
+async def test_a_threshold_and_reasons_by_request(client):
+    labels = [(await client.ask(f"/predict?x=5,0&threshold={p}"))["label"] for p in (0, 1)]
+    assert set(labels) == {"high", "low"}
+    one = await client.ask("/predict?explain=true&x=10,0")
+    assert one["explanation"]["reasons"][0]["column"] == "a"
+    assert await client.ask("/predict?explain=true", {"rows": [[10, 0]]}) == {"predictions": [one]}

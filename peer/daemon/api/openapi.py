@@ -57,7 +57,7 @@ def _paths(nodes: int, classes: int) -> Json:
     explain = _parameter("explain", "Whether to add an `explanation`.", {"type": "boolean"})
     chance = _NUMBER | {"minimum": 0, "maximum": 1}
     threshold = _parameter("threshold", "The chance from which the second class is named.", chance)
-    asked = [vote, node, *[threshold] * (classes == 2)]
+    asked = [vote, node, explain, *[threshold] * (classes == 2)]
     rows = _list(_ref("Row")) | {"maxItems": MAX_BATCH_ROWS}
     question = {"oneOf": [_object(x=_ref("Row")), _object(rows=rows)]}
     answer = {"oneOf": [_ref("Prediction"), _object(predictions=_list(_ref("Prediction")))]}
@@ -71,9 +71,7 @@ def _paths(nodes: int, classes: int) -> Json:
 
     return {
         "/predict": {
-            "get": _operation(
-                "Predict one row.", _ref("Prediction"), [x, explain, *asked], 400, 503
-            ),
+            "get": _operation("Predict one row.", _ref("Prediction"), [x, *asked], 400, 503),
             "post": _operation("Predict one row or many.", answer, asked, *_FAILURES)
             | _body(question),
         },

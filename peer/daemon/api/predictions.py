@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from peer.daemon.node import Node
 
 _USAGE = 'send {"x": [1.5, 2, …]} or {"x": {"name": 1.5, …}} for one row, {"rows": [x, …]} for many'
-_ONE_ROW = 'explain is for one row at a time: send {"x": …}'
+_MOST_EXPLAINED = 100
 # Work is counted in multiplications. The vote on a score costs about as much as 50 of them.
 _WORK_AT_ONCE, _SCORE_WORK = 1 << 22, 50
 _CELLS_PER_CLASS = 8  # An answer may hold a probability for each, which takes this much more room.
@@ -63,9 +63,9 @@ class Predictions:
         xs, single = _rows_in(parse_json(body))
         if single:
             return await self.of_row(xs[0], query)
-        if query.explain:
-            raise InputError(_ONE_ROW)
         model = self._asked(query)
+        if query.explain:
+            return await self._worker.run(_explain_batch, model, xs, query.vote)
         if len(xs) > _rows_at_once(model):
             return await self._worker.run(_answer_batch, model, [xs], query.vote)
         return _answer_batch(model, [xs], query.vote)
@@ -127,7 +127,7 @@ def _answer_large(model: Model, body: bytes, query: Query) -> bytes:
     if single:
         return _answer_one(model, xs[0], query)
     if query.explain:
-        raise InputError(_ONE_ROW)
+        return _explain_batch(model, xs, query.vote)
     return _answer_batch(model, [xs], query.vote)
 
 
@@ -136,6 +136,12 @@ def _answer_one(model: Model, x: Any, query: Query) -> bytes:
     if query.explain:
         return dumps(explain(model, [x], vote=query.vote)[0])
     return dumps(model.answers(rows, query.vote)[0])
+
+
+def _explain_batch(model: Model, xs: list[Any], vote: bool) -> bytes:
+    if len(xs) > _MOST_EXPLAINED:
+        raise Failure(413, f"explain takes {_MOST_EXPLAINED} rows at most: send fewer at a time")
+    return dumps({"predictions": explain(model, xs, vote=vote) if _encode(model, xs) else []})
 
 
 def _answer_batch(model: Model, lists: Iterable[list[Any]], vote: bool) -> bytes:

@@ -59,10 +59,12 @@ class Api:
         self._history = history
         self._guard = Guard(node.settings.api, node.settings.token)
         self._predictor = Predictions(node, worker)
+        is_pair = len(node.config.schema.classes) == 2
+        asked = ("vote", "node", "explain", *["threshold"] * is_pair)
         self.routes: dict[str, dict[str, Route]] = {
             "/predict": {
-                "GET": Route(self._predict_query, ("x", "vote", "node", "threshold", "explain")),
-                "POST": Route(self._predict_body, ("vote", "node", "threshold", "explain")),
+                "GET": Route(self._predict_query, ("x", *asked)),
+                "POST": Route(self._predict_body, asked),
             },
             "/samples": {"POST": Route(self._samples, ("node",), guarded=True)},
             "/model": {"GET": Route(self._model, ("node",), guarded=True)},
