@@ -72,7 +72,7 @@ def test_a_site_with_inverted_labels_is_the_one_that_disagrees():
     sites[2] = replace(sites[2], y=1 - sites[2].y)
     nodes = run(network_of(holdings_of(*sites)), 100).nodes
     verdicts = [
-        compare(nodes.learner, nodes.queue_of(node), rows, nodes.quality(node)["error"])
+        compare(nodes.learner, nodes.queue_of(node), rows, nodes.quality(node))
         for node, rows in enumerate(sites)
     ]
     assert [verdict["disagrees"] for verdict in verdicts] == [False, False, True, False]
@@ -170,3 +170,37 @@ def test_sites_that_differ_join_restart_and_change_end_near_central_learning(see
         assert max(errors, default=0) < min(errors, default=0) + 0.1
     assert len(errors) == count
     assert max(errors) < central_error(rows, rows) + 0.01
+
+
+def test_a_site_that_has_long_been_alone_takes_the_model_of_a_younger_cluster():
+    rows, test = blobs(1000, classes=3), blobs(3000, classes=3, seed=1)
+    own = rows[np.flatnonzero(rows.y[:200] < 2)]
+    sites = holdings_of(own, *(rows[start : start + 200] for start in range(200, 1000, 200)))
+    network = network_of(sites, kind=Gated)
+    for up, cycles in (np.arange(5) == 0, 500), (np.arange(5) > 0, 50):
+        network.up = up
+        run(network, cycles)
+    network.up = True
+    network.nodes.views.introduce(np.arange(5), np.tile(np.arange(5), (5, 1)))
+    assert error(run(network, 150), 0, test) < central_error(sites.rows, test) + 0.01
+
+
+def test_a_few_sentinels_set_no_scale():
+    train, test = (blobs(count, columns=2, seed=count) for count in (600, 3000))
+    central = central_error(train, test)
+    train.dense[:3] = 1e9
+    assert loss(run(network_of(train, nodes=3), 100), test) < central + 0.01
+
+
+def test_a_good_regression_knows_its_rmse_and_accuses_no_site():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 1))
+    network = run(
+        network_of(Rows.of(x, 30 * x[:, 0] + rng.normal(size=600)), "regression", nodes=3), 100
+    )
+    for _ in range(5):
+        nodes = run(network, 16).nodes
+        assert nodes.quality(0)["rmse"] == pytest.approx(1, rel=0.3)
+        assert not compare(nodes.learner, nodes.queue_of(0), nodes.holdings[0], nodes.quality(0))[
+            "disagrees"
+        ]

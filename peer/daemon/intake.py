@@ -12,7 +12,8 @@ from peer.tuning import BATCH_ROWS
 class Intake:
     """A row that leaves the window before any model has met it waits for one.
 
-    Each passing model meets the window and the oldest portion of the waiting rows. `visits` is
+    Each passing model meets the window, or its end and the oldest portion of the waiting rows.
+    `visits` is
     any number that changes when a model passes. Positions count rows from the stream's start.
     """
 
@@ -66,8 +67,10 @@ class Intake:
         latest = self._window.rows
         if latest is None:
             return []
-        self._offer = visits, self._start + len(latest), bool(self._portions)
-        return [self._portions[0], latest] if self._portions else [latest]
+        # A model meets only a draw of the rows, so a long window takes many of them.
+        end = min(max(self._met, self._start) + BATCH_ROWS, self._start + len(latest))
+        self._offer = visits, end, bool(self._portions)
+        return [self._portions[0], latest[-BATCH_ROWS // 2 :]] if self._portions else [latest]
 
     def settle(self, visits: int) -> bool:
         """If a model has met the last offer, take note. Say whether the next offer differs."""

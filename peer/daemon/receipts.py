@@ -13,7 +13,7 @@ _BYTES = 8
 
 
 class Receipts:
-    """A digest of each key, and one of its request. The latter needs the key, which is not kept."""
+    """A digest of each key, and one of its request."""
 
     def __init__(self) -> None:
         self._requests: OrderedDict[bytes, bytes] = OrderedDict()

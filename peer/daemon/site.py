@@ -37,8 +37,12 @@ class Site:
     async def refresh(self, nodes: Nodes) -> None:
         """Compare again, unless that was done too recently, and log a new disagreement."""
         learner, rows = nodes.learner, nodes.holdings.rows
-        network = nodes.quality(0).get(learner.loss_name)
-        if network is None or len(rows) < LEAST_OWN_ROWS or not nodes.is_settled(0):
+        network = nodes.quality(0)
+        if (
+            learner.loss_name not in network
+            or len(rows) < LEAST_OWN_ROWS
+            or not nodes.is_settled(0)
+        ):
             self.comparison = {}
         elif time.monotonic() >= self._not_before:
             self._not_before, before = math.inf, self.disagrees
@@ -50,18 +54,22 @@ class Site:
                     "rest's. Check its labels, units and columns; /site has the figures"
                 )
 
-    def _compare(self, learner: Predictor, queue: Models, rows: Rows, network: float) -> None:
+    def _compare(
+        self, learner: Predictor, queue: Models, rows: Rows, network: dict[str, Any]
+    ) -> None:
         began = time.thread_time()
         self.comparison = compare(learner, queue, rows, network)
         self._not_before = time.monotonic() + (time.thread_time() - began) / _DUTY
 
 
-def compare(learner: Predictor, queue: Models, rows: Rows, network: float) -> dict[str, Any]:
+def compare(
+    learner: Predictor, queue: Models, rows: Rows, network: dict[str, Any]
+) -> dict[str, Any]:
     """The shared model's loss on a site's own rows, beside that on the network's."""
-    own = learner.loss(learner.answer(queue, rows), rows)
+    name, own = learner.loss_name, learner.loss(learner.answer(queue, rows), rows)
     if learner.task is Task.CLASSIFY:
-        disagrees = own > network + _ERROR_MARGIN + 3 * math.sqrt(own * (1 - own) / len(rows))
+        disagrees = own > network[name] + _ERROR_MARGIN + 3 * math.sqrt(own * (1 - own) / len(rows))
     else:
-        disagrees = own > _RMSE_RATIO * network * (1 + 3 / math.sqrt(len(rows)))
-    name = learner.loss_name
-    return {f"own_{name}": own, f"network_{name}": network, "disagrees": disagrees}
+        usual = max(network[name], _ERROR_MARGIN * network["mean_rmse"])  # Less is as good as 0.
+        disagrees = own > _RMSE_RATIO * usual * (1 + 3 / math.sqrt(len(rows)))
+    return {f"own_{name}": own, f"network_{name}": network[name], "disagrees": disagrees}

@@ -305,7 +305,7 @@ class PrivateNodes(Nodes):
         sound = received.sound() & (wave.body["minima"] > 0).all(axis=1)
         sound &= self._quality.sound(received.quality.tallies) & (wave.body["served"] <= 1)
         self.rejected += int(np.count_nonzero(~sound))
-        heeded = sound & ~own.outdates(received)
+        heeded = sound & ~own.ignores(received)
         older = received.outdates(own)
         afresh = heeded & (~self.started[nodes] | older & (own.descent.age < tuning.YOUTH))
         far = heeded & ~afresh & (older | ~own.near(received))

@@ -10,6 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from peer import tuning
+from peer.errors import InputError
 from peer.models import losses
 from peer.models.base import Answer, Models, Predictor, lengths
 from peer.models.batch import Batch
@@ -212,7 +213,10 @@ class GradientLearner(Predictor):
 
     @cached_property
     def _initial(self) -> Models:
-        return {n: np.asarray(a) for n, a in self.initial(np.random.default_rng(0)).items()}
+        initial = self.initial(np.random.default_rng(0))
+        if taken := sorted({"mean", "scale", "sharpness", "cutoff"} & {*initial}):
+            raise InputError(f"a saved model has a {taken[0]!r} already: rename that parameter")
+        return {name: np.asarray(array) for name, array in initial.items()}
 
     @cached_property
     def _parts(self) -> dict[str, tuple[slice, tuple[int, ...]]]:

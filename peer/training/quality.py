@@ -21,6 +21,7 @@ from peer.training.stack import Stack
 _LOG_SHARPNESSES = np.linspace(-2, 4, 7)  # To the base 2. Others are interpolated.
 _BINS = 16  # Of the score, for the AUC.
 _UNITS = 16  # Rounding to these is far finer than the noise.
+_FINER = 10  # Errors are also tallied so many times larger, or noise would drown small ones.
 _WORST = 9.0  # One row's loss counts as so much at most.
 
 
@@ -45,7 +46,7 @@ class Quality:
         classes = learner.shape.outputs
         sizes = {"rows": 1}
         if learner.task is Task.REGRESS:
-            sizes |= {"loss": 1, "spread": 1}
+            sizes |= {"loss": 1, "fine": 1, "spread": 1}
         elif learner.task is Task.CLASSIFY:
             sizes |= {"loss": 1, "right": 1, "confidence": len(_LOG_SHARPNESSES)}
             sizes |= {"classes": classes, "recalled": classes, "bins": 2 * _BINS * (classes == 2)}
@@ -62,7 +63,8 @@ class Quality:
         features, target = self._learner.prepared(batch, scaling)
         scores, sharpness = self._learner.batch_scores(weights, features), batch.repeat(sharpness)
         if self._learner.task is Task.REGRESS:
-            tallies[:, 1:] = np.minimum(np.square(np.hstack([scores - target, target])), _WORST)
+            miss = scores - target
+            tallies[:, 1:] = np.minimum(np.square(np.hstack([miss, _FINER * miss, target])), _WORST)
         else:
             rows, chances = np.arange(len(scores)), softmax(scores * sharpness[:, None])
             y = batch.rows.y.astype(int)
@@ -119,7 +121,8 @@ class Quality:
             return {}
         part = {name: np.maximum(tallies[cut], 0).astype(float) for name, cut in self._at.items()}
         if self._learner.task is Task.REGRESS:
-            rmse, spread = float(scale[-1]) * np.sqrt([part["loss"][0], part["spread"][0]])
+            loss = part["fine"] / _FINER**2 if part["fine"][0] < 1 else part["loss"]
+            rmse, spread = float(scale[-1]) * np.sqrt([loss[0], part["spread"][0]])
             return {"rmse": float(rmse), "mean_rmse": float(spread)}
         shares = part["classes"] / max(part["classes"].sum(), 1e-9)
         figures = {

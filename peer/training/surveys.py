@@ -18,6 +18,7 @@ _DIGITS, _POINT, _SQUARE_DIGITS = 12, 5, 21
 WIDTH = 1 + _DIGITS + _SQUARE_DIGITS
 """Integers for each column."""
 _WEIGHT_OF_A_ROW = 8  # Weights are whole numbers, and this leaves room for small ones.
+_WILD = 20  # Times the range of a node's usual values.
 _ROUNDING = 2.0**-46  # A smaller spread, beside its mean, is what rounding leaves of a constant.
 
 
@@ -68,11 +69,14 @@ def finding(mean: Array, spread: Array, own: Scaling) -> Scaling:
 
 
 def _trimmed(x: Array, batch: Batch) -> Array:
-    """With each node's extremes moved in to its next values, so that no wild row sets a scale."""
+    """With each node's extremes and wild values moved in, so that they set no scale."""
     x, bounds = x.copy(), bounds_of(batch.counts)
     for node in np.flatnonzero(batch.counts > 3):
         own = x[bounds[node] : bounds[node + 1]]
-        lowest, highest = np.sort(own, axis=0)[1], -np.sort(-own, axis=0)[1]
+        rising, falling = np.sort(own, axis=0), -np.sort(-own, axis=0)  # Gaps come last.
+        low, high = rising[len(own) // 20 + 1], falling[len(own) // 20 + 1]
+        room = np.where(high > low, _WILD * (high - low), np.inf)
+        lowest, highest = np.fmax(rising[1], low - room), np.fmin(falling[1], high + room)
         np.copyto(own, own.clip(lowest, highest), where=lowest <= highest)
     return x
 

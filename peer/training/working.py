@@ -61,6 +61,10 @@ class Working:
         """Which are so much older that averaging would only set them back."""
         return self.descent.age > 2 * other.descent.age + tuning.YOUTH
 
+    def ignores(self, other: "Working") -> Array:
+        """Which others are too young to count. An age at which learning is done counts always."""
+        return self.outdates(other) & (other.descent.age < tuning.HALVING)
+
     def share_of(self, other: "Working") -> Array:
         """The other's weight in an average: its share of the ages."""
         ours, theirs = self.descent.age, other.descent.age

@@ -36,6 +36,8 @@ async def take(node: "Node", worker: Worker, body: bytes, which: int, key: str |
     small = len(body) <= SMALL_BODY_BYTES and _lines(body) * len(schema.features) <= _SMALL_CELLS
     try:
         rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
+        if node.settings.epsilon is not None:
+            body = b""  # A digest of the true rows would give them away.
         if key is None:
             node.samples.add(rows, which, config)
         elif node.samples.receipts.is_new(key, body, which):
