@@ -41,6 +41,7 @@ def test_half_of_all_packets_are_lost(make_fleet):
     assert nodes[0].api.metric("gossiplearn_messages_total", outcome="failed") > 0
     filter_packets()
     wait_until(lambda: [node.get()["peers"] for node in nodes] == [5] * 6)
+    keep_answering(nodes, seconds=8)  # Until the requests that hang have timed out.
     assert min(keep_answering(nodes, cycles=60)) >= 20
 
 
