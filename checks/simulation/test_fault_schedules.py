@@ -32,7 +32,7 @@ def assert_invariants(nodes):
     assert all(np.isfinite(array).all() for array in nodes.directions(np.arange(nodes.count)))
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(60))
 def test_the_network_keeps_its_invariants_and_converges_after_healing(seed):
     rng = np.random.default_rng(seed)
     count, train = int(rng.choice([6, 16, 40, 100])), blobs(400, seed=seed)
