@@ -32,6 +32,7 @@ def leaks(learner, setting):
         ("svm", SMALL),
         ("regression", SMALL),
         ("kmeans", SMALL),
+        ("mlp", SMALL),
         ("logistic", LARGE),
         ("svm", POSTED),
     ],

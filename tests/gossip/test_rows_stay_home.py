@@ -71,7 +71,7 @@ def in_the_clear(network):
     ]
 
 
-@pytest.mark.parametrize("learner", ["svm", "logistic", "regression", "kmeans"])
+@pytest.mark.parametrize("learner", ["svm", "logistic", "regression", "mlp", "kmeans"])
 def test_with_the_sums_held_fixed_no_byte_in_the_clear_depends_on_rows(learner, same_keys):
     same_keys()
     first = recorded(FEW_ROWS, cipher := Fixed(), learner, drop=0.1)
