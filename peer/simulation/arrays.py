@@ -112,12 +112,12 @@ def simulate(
     if not isinstance(split, str) and (nodes or rows_per_node):
         raise InputError("this split names each row's node: leave out nodes and rows_per_node")
     checkpoints, name = evenly(cycles, eval_every), learner_name(learner)
+    dataset = dataset_of(X, y, X_test, y_test, name, k, seed, **options)
+    if epsilon is not None:
+        dataset = with_bounds(dataset)
+        check_privacy(dataset.config, epsilon)
 
     def run(seed: int) -> Simulation:
-        dataset = dataset_of(X, y, X_test, y_test, name, k, seed, **options)
-        if epsilon is not None:
-            dataset = with_bounds(dataset)
-            check_privacy(dataset.config, epsilon)
         experiment = Experiment(
             dataset,
             nodes=nodes,
