@@ -36,4 +36,7 @@ def test_every_response_is_as_described(learner, mixed, tmp_path, capfd):
         assert result.returncode == 0, result.stdout + result.stderr
         assert node.metric("gossiplearn_samples_total") > 0
         assert node.ask("/healthz")[0] == 200
-    assert capfd.readouterr().err == ""  # No traceback and no warning of numpy's.
+    # No traceback and no warning of numpy's. The fuzzer's rows do earn these two.
+    earned = "samples are gone", "disagrees with this site's rows"
+    log = capfd.readouterr().err.splitlines()
+    assert [line for line in log if not any(words in line for words in earned)] == []

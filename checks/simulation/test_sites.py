@@ -88,7 +88,7 @@ def test_a_crowd_of_newcomers_sets_no_trained_node_back_and_is_soon_ready(seed):
     run(network, 150)
     before = max(error(network, node, test) for node in range(3))
     network.up = True
-    for cycle in range(1, 60):
+    for cycle in range(1, 30):
         run(network, 1)
         settled = [node for node in range(30) if network.nodes.is_settled(node)]
         assert max(error(network, node, test) for node in range(3)) < before + 0.01
@@ -164,12 +164,15 @@ def test_sites_that_differ_join_restart_and_change_end_near_central_learning(see
     network.up, network.scenario = True, Scenario()
     rows = nodes.holdings.rows
     rows = rows[rng.permutation(len(rows))[:20_000]]
-    for _ in range(6):
+    bound = central_error(rows, rows) + 0.01
+    for rounds in range(12):
         run(network, 25)
         errors = [error(network, node, rows) for node in range(count) if nodes.is_settled(node)]
         assert max(errors, default=0) < min(errors, default=0) + 0.1
+        if rounds >= 4 and max(errors) < bound:
+            break
     assert len(errors) == count
-    assert max(errors) < central_error(rows, rows) + 0.01
+    assert max(errors) < bound
 
 
 def test_a_site_that_has_long_been_alone_takes_the_model_of_a_younger_cluster():

@@ -62,6 +62,7 @@ class PrivateNodes(Nodes):
         self._since_sum, self._since_survey, self._learning = np.zeros((3, count), np.int64)
         self._counted_rows = np.zeros(count, np.float32)
         self._settled = np.zeros(count, bool)
+        self._since_step = np.zeros(count, np.int64)
         self._dropped = 0
         self._ahead = None
         if options.threaded and learner.is_slow and count == 1:
@@ -112,14 +113,18 @@ class PrivateNodes(Nodes):
         """Besides gossiping, pass on the sums that are complete, and give to the next ones."""
         rows = np.minimum(self.holdings.sizes(nodes), gradients.MAX_ROWS)
         self._headcount.tick(nodes, rows)
-        self.models.descent.coast(nodes)
-        self._since_sum[nodes] += 1
-        self._since_survey[nodes] += 1
-        self._learning[nodes] += self.ages[nodes] > 0
+        self._pass_period(nodes)
         sent = super().tick(nodes)
         if sent and not self.views.is_guest:
             sent.append(self._roles.introduce(sent[0].senders, sent[0].receivers))
         return sent + self._work(nodes, rows)
+
+    def _pass_period(self, nodes: Ids) -> None:
+        self.models.descent.coast(nodes)
+        self._since_sum[nodes] += 1
+        self._since_step[nodes] += 1
+        self._since_survey[nodes] += 1
+        self._learning[nodes] += self.ages[nodes] > 0
 
     def _work(self, nodes: Ids, rows: Array) -> list[Messages]:
         sent = []
@@ -257,6 +262,7 @@ class PrivateNodes(Nodes):
             nodes, means = nodes[taken], means[taken]
         # A sum may lack a late giver, so the largest of the recent ones counts.
         self._counted_rows[nodes] = np.maximum(0.98 * self._counted_rows[nodes], means.rows)
+        self._since_step[nodes] = 0
         descent, pace = self.models.descent[nodes], self._pace[nodes]
         descent.step(self.learner, means, pace, self.population(nodes))
         self.models.descent[nodes], self._pace[nodes] = descent, pace
@@ -328,10 +334,13 @@ class PrivateNodes(Nodes):
             steps = np.minimum(own.descent.age[afresh], 2 * tuning.HALVING)
             self._pace.sums[nodes[afresh]] = steps
         self._note_taken(own.descent.weights, received.descent.weights)
+        # Once steps stop, the served mean stays as it is, or it would drift to one noisy model.
+        stalled = self._settled[nodes] & (self._since_step[nodes] > tuning.PATIENCE)
+        news = afresh | ~stalled | (received.descent.age >= own.descent.age + 1)
         own.merge(received, own.share_of(received) if self.learner.merges else np.ones(len(nodes)))
         self.models[nodes], self.started[nodes] = own, True
         self._headcount.merge(nodes, minima)
-        self._serve(nodes, afresh)
+        self._serve(nodes[news], afresh[news])
 
     def _serve(self, nodes: Ids, afresh: Array) -> None:
         """Queue the moving mean of each node's models, once they have learnt something."""
@@ -362,6 +371,7 @@ class PrivateNodes(Nodes):
         self.models.descent.lead[:] = self.models.descent.weights
         self._pace = Pace.unknown(self.count, self.learner)
         self._pace.sums[:] = self.ages
+        self._since_step[:] = self._learning[:] = 0
         self._averages = Average.of(self.models[np.arange(0, self.count, self._queues.stride)])
 
     def _state(self) -> dict[str, Array]:

@@ -56,7 +56,7 @@ def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge
 
     def ticking(nodes):
         for node in nodes if learner == "svm" else ():
-            hosts[node].nodes.models.descent.coast(np.arange(1))
+            hosts[node].nodes._pass_period(np.arange(1))
         return tick(nodes)
 
     def delivering(batch):

@@ -90,8 +90,7 @@ def _paths(nodes: int, classes: int) -> Json:
             | guarded
         },
         "/site": {
-            "get": _operation("The model's loss here and in the network.", _object(), [], 503)
-            | guarded
+            "get": _operation("The model's loss here and in the network.", _object(), []) | guarded
         },
         "/status": get("The node's state.", status),
         "/healthz": get("Whether the node is alive.", _object(healthy={"const": True}), 503),

@@ -143,14 +143,12 @@ class Api:
     async def _site(self, request: web.BaseRequest, query: Query) -> web.Response:
         node = self._node
         await node.site.refresh(node.nodes)
-        if not node.site.comparison:
-            raise Failure(
-                503,
-                f"a comparison needs {LEAST_OWN_ROWS} rows here, a settled model, "
-                "and a learner of classes or values that uses secure sums",
-            )
         rows = {"measured_on": "training rows", "own_rows": len(node.nodes.holdings.rows)}
-        return reply(rows | node.site.comparison)
+        unknown = (
+            f"a comparison needs {LEAST_OWN_ROWS} rows here, a settled model, "
+            "and a learner of classes or values that uses secure sums"
+        )
+        return reply(rows | (node.site.comparison or {"disagrees": None, "unknown": unknown}))
 
     async def _health(self, request: web.BaseRequest, query: Query) -> web.Response:
         if not self._node.healthy:
