@@ -103,12 +103,14 @@ class GossipClassifier(ClassifierMixin, _Gossip):  # type: ignore[misc]
         learner: str | type[Predictor] = "logistic",
         *,
         hidden: Sequence[int] | None = None,
+        class_weight: str | dict[Any, float] | None = None,
         nodes: int = NODES,
         cycles: int = CYCLES,
         split: str = "random",
         scenario: Scenario | str = "none",
         random_state: Any = 0,
     ) -> None:
+        self.class_weight = class_weight
         self.learner, self.hidden, self.nodes, self.cycles = learner, hidden, nodes, cycles
         self.split, self.scenario, self.random_state = split, scenario, random_state
 

@@ -14,6 +14,7 @@ from peer.data import Dataset, write_cluster
 from peer.schema.values import show
 
 UNLIKE_SPREADS = 10
+RARE = 0.1  # Of the commonest class's rows.
 
 
 @click.command("init")
@@ -50,6 +51,7 @@ def command(
     dataset = load_dataset(data, shared=True, **options)
     if options["learner"] == "kmeans" and options["standardise"] is None:
         dataset = _standardised_if_unlike(dataset)
+    say(_on_rare_class(dataset))
     dataset.config.make_learner().check()  # Refuses now what every node would refuse.
     if name is None:  # Unique, so that a state folder of one cluster is not taken for another's.
         name = f"{dataset.config.name[:57]}-{secrets.token_hex(3)}"
@@ -82,3 +84,17 @@ def _standardised_if_unlike(dataset: Dataset) -> Dataset:
     )
     say([note])
     return replace(dataset, config=replace(dataset.config, standardise=True))
+
+
+def _on_rare_class(dataset: Dataset) -> list[str]:
+    config = dataset.config
+    if not config.schema.classes or config.class_weight or config.learner == "pegasos":
+        return []
+    labels, counts = np.unique(dataset.train.y.astype(int), return_counts=True)
+    if counts.min() >= RARE * counts.max():
+        return []
+    label, share = config.schema.classes[labels[counts.argmin()]], counts.min() / counts.sum()
+    return [
+        f"Only {share:.2%} of the rows are {show(label)}, so a model may seldom say so. "
+        "If finding them matters, add --class-weight balanced."
+    ]

@@ -65,6 +65,16 @@ def _widths(_: click.Context, __: click.Parameter, text: str | None) -> tuple[in
         raise click.BadParameter("give whole numbers, such as 64,32") from None
 
 
+def _class_weight(context: click.Context, option: click.Parameter, text: str | None) -> Any:
+    if text in (None, "balanced"):
+        return text
+    pairs = (pair.rpartition("=") for pair in split_commas(context, option, text))
+    try:
+        return {label: float(weight) for label, _, weight in pairs}
+    except ValueError:
+        raise click.BadParameter("give balanced, or weights such as fraud=50,fine=1") from None
+
+
 hidden_option = click.option(
     "--hidden",
     metavar="N,N",
@@ -94,8 +104,14 @@ learner_options = _together(
         help="Whether kmeans measures each column in its standard deviations.  "
         "[default: no, but init does where they differ tenfold]",
     ),
+    click.option(
+        "--class-weight",
+        metavar="balanced|A=W,B=W",
+        callback=_class_weight,
+        help="Make the rows of rare classes count for more.",
+    ),
 )
-"""Gives a command `learner`, `k`, `hidden`, `merge` and `standardise`."""
+"""Gives a command `learner`, `k`, `hidden`, `merge`, `standardise`, `class_weight`."""
 
 deal_options = _together(
     click.option("--nodes", type=click.IntRange(1), metavar="N", help="Deal the rows to N nodes."),
@@ -144,9 +160,11 @@ def load_dataset(
 
     With `epsilon` the config gets the bounds that `privatise` needs. The rows are left as they are.
     """
-    standardise = bool(options.pop("standardise", None))
+    standardise, weights = bool(options.pop("standardise", None)), options.pop("class_weight", None)
     dataset = load(data, **options, **vars(reading))
-    dataset = replace(dataset, config=replace(dataset.config, standardise=standardise))
+    dataset = replace(
+        dataset, config=replace(dataset.config, standardise=standardise, class_weight=weights)
+    )
     say(dataset.notes)
     say(filter(None, [advice.on_exposure(dataset.config.learner, dataset.config.make_learner())]))
     if epsilon is not None:

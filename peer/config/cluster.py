@@ -17,7 +17,7 @@ from peer.config.columns import columns_settings, read_columns
 from peer.config.members import public_keys
 from peer.errors import InputError
 from peer.files import read_text
-from peer.models import Predictor, learner_class, make_learner
+from peer.models import GradientLearner, Predictor, learner_class, make_learner
 from peer.models.kmeans import StandardisedKMeans
 from peer.models.mlp import Mlp
 from peer.rows import Shape, Task
@@ -93,6 +93,13 @@ class Config:
     members: Mapping[str, str] | None = setting(
         None, dict, comment="Who may take part, by the keys that `gossiplearn identity` prints."
     )
+    class_weight: str | Mapping[str, float] | None = setting(
+        None,
+        str,
+        dict,
+        comment='For rare classes: "balanced", or weights such as { fraud = 50 }. Others have 1.',
+        fingerprint=True,
+    )
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= 64 or not self.name.isprintable():
@@ -110,6 +117,7 @@ class Config:
             raise InputError("standardise goes with the learner kmeans alone")
         _check_columns(self.schema)
         _check_classes(self.schema)
+        _class_weights(self)
         if self.hidden is not None:
             check_hidden(self.learner, self.hidden)
             object.__setattr__(self, "hidden", tuple(self.hidden))
@@ -127,7 +135,10 @@ class Config:
         """The cluster's learner, for its own shape unless given another."""
         if self.standardise:
             return StandardisedKMeans(shape or self.shape, self.merge)
-        return make_learner(self.learner, shape or self.shape, self.merge)
+        learner = make_learner(self.learner, shape or self.shape, self.merge)
+        if isinstance(learner, GradientLearner):
+            learner.class_weight = _class_weights(self)
+        return learner
 
     @cached_property
     def fingerprint(self) -> bytes:
@@ -236,6 +247,27 @@ def check_hidden(learner: str, hidden: Sequence[int]) -> None:
         raise InputError("hidden layers go with the learners mlp and mlp-regression alone")
     if not 1 <= len(hidden) <= MAX_LAYERS or not all(type(n) is int and n > 0 for n in hidden):
         raise InputError(f"hidden must be 1 to {MAX_LAYERS} whole numbers above 0, such as 64,32")
+
+
+def _class_weights(config: Config) -> str | tuple[float, ...] | None:
+    """Checked, and in the order of the classes."""
+    given, classes = config.class_weight, config.schema.classes
+    if given is None:
+        return None
+    if not classes or not issubclass(learner_class(config.learner), GradientLearner):
+        raise InputError(f"class weights go with svm, logistic and mlp, not {config.learner}")
+    if not isinstance(given, Mapping):
+        if given != "balanced":
+            raise InputError(f'class weights are "balanced" or by class, not {show(given)}')
+        return given
+    weights = dict.fromkeys(map(label_key, classes), 1.0)
+    for label, weight in given.items():
+        if not str(label).strip() or label_key(label) not in weights:
+            raise InputError(f"{show(label)} has a weight, but the classes are {listing(classes)}")
+        if not (isinstance(weight, int | float) and 0 < weight < math.inf):
+            raise InputError(f"the weight of {show(label)} must be above 0, not {show(weight)}")
+        weights[label_key(label)] = weight
+    return tuple(weights.values())
 
 
 def _shares_slots(column: Column) -> bool:

@@ -17,7 +17,7 @@ from peer.gossip.nodes import Nodes, Options
 from peer.models import Batch, GradientLearner
 from peer.models.base import Models, layout_of
 from peer.rows import Array, Holdings
-from peer.training import bfloat, gradients, surveys
+from peer.training import bfloat, gradients, surveys, weighting
 from peer.training.average import Average
 from peer.training.gradients import Means
 from peer.training.headcount import Headcount
@@ -191,16 +191,27 @@ class PrivateNodes(Nodes):
         return self._ahead.take() if self._ahead else self._gradient_job(nodes)()
 
     def _gradient_job(self, nodes: Ids) -> Job:
-        batch, scaling = Batch.draw(self.holdings, nodes, self._secret), self.models.scaling[nodes]
+        (batch, drawn), scaling = self._draw(nodes), self.models.scaling[nodes]
         weights = self.models.descent.weights.take(nodes, axis=0)
         population, ages = self.population(nodes), self.ages[nodes]
 
         def job() -> Array:
             found = self.learner.gradient(weights, batch, scaling.arrays, population)
+            if self.learner.class_weight:
+                found *= (batch.counts / drawn)[:, None]
             means = Means(found, np.minimum(batch.held, gradients.MAX_ROWS), ages)
-            return gradients.contribute(means, batch.counts, self._min_batch, self._secret)
+            return gradients.contribute(means, drawn, self._min_batch, self._secret)
 
         return job
+
+    def _draw(self, nodes: Ids) -> tuple[Batch, Array]:
+        """The rows for a gradient, and how many were drawn before class weights thinned them."""
+        if weights := self.learner.class_weight:
+            shares = self._quality.class_shares(self.models.quality.tallies[nodes])
+            chances = weighting.chances(weights, shares)
+            return weighting.draw(self.holdings, nodes, chances, self._secret)
+        batch = Batch.draw(self.holdings, nodes, self._secret)
+        return batch, batch.counts
 
     def _moments(self, nodes: Ids) -> Array:
         """Surveys are rare, so they can afford enough rows to find a rare class."""

@@ -50,6 +50,8 @@ class GradientLearner(Predictor):
     """The weight of the L2 penalty, against the loss summed over the network's rows."""
     is_slow: ClassVar[bool] = False
     """Whether a gradient may outlast a period, and so should be taken on a thread."""
+    class_weight: str | tuple[float, ...] | None = None
+    """Either "balanced", or a weight for each class. The config sets it."""
 
     @abstractmethod
     def initial(self, rng: np.random.Generator) -> Models:

@@ -73,6 +73,10 @@ class Trainer:
     _method: Method
 
     def __init__(self, config: Config, settings: Settings, team: Team) -> None:
+        if config.class_weight or config.standardise:
+            raise InputError(
+                "a stream has no class_weight or standardise: take it out of the config"
+            )
         self.config, self.counts = config, Counts()
         self._settings, self._team = settings, team
         self._head_rows = max(HEAD_ROWS, config.k or 0)

@@ -73,3 +73,12 @@ def test_a_threshold_cuts_the_chance_of_the_second_class(frame, result):
     chance, wary = result.model.predict_proba(frame)[:, 1], result.model.with_threshold(0.1)
     assert ((wary.predict(frame) == "yes") == (chance >= 0.1)).all()
     assert (wary.predict(frame) != result.model.predict(frame)).any()
+
+
+@pytest.mark.parametrize("weights", ["balanced", {True: 40}])
+def test_class_weights_find_a_rare_class(weights):
+    rng = np.random.default_rng(0)
+    y = rng.random(4000) < 0.025
+    x = rng.normal(size=(4000, 2)) + y[:, None]  # Without weights, a tenth of them would be found.
+    said = simulate(x, y, learner="logistic", class_weight=weights, **QUICK).model.predict(x)
+    assert said[y].mean() > 0.6 and said[~y].mean() < 0.4
