@@ -205,11 +205,12 @@ class PrivateNodes(Nodes):
         return job
 
     def _draw(self, nodes: Ids) -> tuple[Batch, Array]:
-        """The rows for a gradient, and how many were drawn before class weights thinned them."""
+        """The rows for a gradient, and the number that their sum and its noise are divided by."""
         if weights := self.learner.class_weight:
             shares = self._quality.class_shares(self.models.quality.tallies[nodes])
-            chances = weighting.chances(weights, shares)
-            return weighting.draw(self.holdings, nodes, chances, self._secret)
+            return weighting.draw(
+                self.holdings, nodes, weights, shares, self._min_batch, self._secret
+            )
         batch = Batch.draw(self.holdings, nodes, self._secret)
         return batch, batch.counts
 

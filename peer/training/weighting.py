@@ -16,7 +16,7 @@ _LEAST_SHARE = 5e-4  # A smaller one is mostly noise.
 _MOST_BATCHES = 100
 
 
-def chances(weights: str | tuple[float, ...], shares: Array) -> Array:
+def _chances(weights: str | tuple[float, ...], shares: Array) -> Array:
     """For each node and class, given each class's share of the network's rows, or all 0."""
     if isinstance(weights, tuple):
         return np.broadcast_to(np.divide(weights, np.max(weights)), shares.shape)
@@ -26,12 +26,24 @@ def chances(weights: str | tuple[float, ...], shares: Array) -> Array:
 
 
 def draw(
-    holdings: Holdings, nodes: Array, chance: Array, rng: np.random.Generator
+    holdings: Holdings,
+    nodes: Array,
+    weights: str | tuple[float, ...],
+    shares: Array,
+    least: int,
+    rng: np.random.Generator,
 ) -> tuple[Batch, Array]:
-    """The rows that take part, and of how many drawn: more than usual, to make up for the rest."""
+    """The rows that take part, and what each node divides their sum by.
+
+    That is how many it would keep at the network's shares, so gradients have their usual size. The
+    noise grows alike, and `least` keeps it within what a sound sum may have.
+    """
+    chance = _chances(weights, shares)
     most = round(tuning.BATCH_ROWS * min(1 / chance.min(), _MOST_BATCHES))
     batch = Batch.draw(holdings, nodes, rng, most)
     owners = batch.repeat(np.arange(len(nodes)))
     kept = np.flatnonzero(rng.random(len(owners)) < chance[owners, batch.rows.y.astype(np.intp)])
     counts = np.bincount(owners[kept], minlength=len(nodes))
-    return replace(batch, rows=batch.rows[kept], counts=counts, one_each=False), batch.counts
+    usual = np.where(shares.any(axis=1), np.vecdot(np.maximum(shares, 0), chance), 1)
+    expected = np.minimum(np.maximum(batch.counts * usual, least), batch.counts)
+    return replace(batch, rows=batch.rows[kept], counts=counts, one_each=False), expected
