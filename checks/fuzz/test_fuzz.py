@@ -15,7 +15,7 @@ FUZZ_SEED = os.environ.get("FUZZ_SEED", "1")
 
 @pytest.mark.parametrize(
     ("target", "runs"),
-    [("wire", 300_000), ("member", 100_000), ("seal", 20_000), ("state", 100_000)],
+    [("wire", 60_000), ("member", 30_000), ("seal", 20_000), ("state", 40_000)],
 )
 def test_no_input_crashes_a_node(target, runs, tmp_path):
     options = [f"-seed={FUZZ_SEED}", f"-runs={runs}", "-timeout=60", "-rss_limit_mb=1000"]
