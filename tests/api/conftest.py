@@ -17,7 +17,7 @@ async def start(tmp_path):
     async with AsyncExitStack() as stack:
         session = await stack.enter_async_context(aiohttp.ClientSession())
 
-        async def start(rows=None, config=NUMBERS, learner="svm", test=None, ticks=60, **options):
+        async def start(rows=None, config=NUMBERS, learner="svm", test=None, ticks=120, **options):
             path = tmp_path / "cluster.toml"
             path.write_text(f'name = "test"\nlearner = "{learner}"\n{config}')
             for name, given in {
