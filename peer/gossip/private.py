@@ -324,9 +324,9 @@ class PrivateNodes(Nodes):
         sound &= self._quality.sound(received.quality.tallies) & (wave.body["served"] <= 1)
         self.rejected += int(np.count_nonzero(~sound))
         heeded = sound & ~own.ignores(received)
-        older = received.outdates(own)
-        afresh = heeded & (~self.started[nodes] | older & (own.descent.age < tuning.YOUTH))
-        far = heeded & ~afresh & (older | ~own.near(received))
+        older, near = received.outdates(own), own.near(received)
+        afresh = heeded & (~self.started[nodes] | older & near & (own.descent.age < tuning.YOUTH))
+        far = heeded & ~afresh & (older | ~near)
         if some(far):
             afresh[heeded] |= self._convinced(nodes[heeded], wave.senders[heeded], far[heeded])
         else:
@@ -334,7 +334,10 @@ class PrivateNodes(Nodes):
         # A settled model settles its receiver, and a newcomer starts over from it.
         settling = heeded & (~far | afresh) & (wave.body["served"] > 0) & ~self._settled[nodes]
         settling &= (nodes % self._queues.stride == 0) & (received.descent.age > 0)
-        afresh |= settling & (self._learning[nodes] < tuning.YOUTH // 2)
+        new = settling & (self._learning[nodes] < tuning.YOUTH // 2)
+        afresh |= new
+        # Its steps are to be as short as the others', though not as an invented age has it.
+        self._pace.sums[nodes[new]] = np.minimum(received.descent.age[new], 2 * tuning.HALVING)
         self._settled[nodes[settling]] = True
         minima = wave.body["minima"]
         if not every(taken := heeded & ~far | afresh):
@@ -342,9 +345,6 @@ class PrivateNodes(Nodes):
             afresh, minima = afresh[taken], minima[taken]
         if some(afresh):
             own[afresh] = received[afresh]
-            # Its steps are to be as short as the others', though not as an invented age has it.
-            steps = np.minimum(own.descent.age[afresh], 2 * tuning.HALVING)
-            self._pace.sums[nodes[afresh]] = steps
         self._note_taken(own.descent.weights, received.descent.weights)
         # Once steps stop, the served mean stays as it is, or it would drift to one noisy model.
         stalled = self._settled[nodes] & (self._since_step[nodes] > tuning.PATIENCE)
@@ -363,7 +363,8 @@ class PrivateNodes(Nodes):
         nodes, rings = nodes[kept], nodes[kept] // self._queues.stride
         afresh = afresh[kept] | (self._queues.pushed[rings] == 0)
         averages = self._averages[rings]
-        averages.take(models := self.models[nodes], afresh)
+        models, lived = self.models[nodes], self._learning[nodes] + self._pace.sums[nodes]
+        averages.take(models, lived, afresh)
         self._averages[rings] = averages
         published = self.learner.publish(**averages.arrays)
         if "sharpness" in published:

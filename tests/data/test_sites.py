@@ -181,7 +181,7 @@ async def test_the_four_hospitals(tmp_path, write, monkeypatch, caplog):
             nodes.append(await stack.enter_async_context(Node(settings[-1])))
 
         def knows_of_death(node):
-            ready = node.nodes.ready(0)
+            ready = node.nodes.is_settled(0)
             ages = [{"age": 25}, {"age": 99}]
             said = ready and Model(node.config, node.nodes.queue_of(0)).predict(ages).tolist()
             return said == ["home", "died"]
