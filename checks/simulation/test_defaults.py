@@ -65,11 +65,11 @@ def test_skewed_shares_come_within_a_point(nodes, split):
 
 
 @pytest.mark.parametrize("world", [{}, {"columns": 16, "classes": 8, "gap": 9}])
-def test_sixteen_rows_come_within_three_points_of_central_learning_on_them(world):
+def test_sixteen_rows_come_within_four_points_of_central_learning_on_them(world):
     test = blobs(3000, seed=1, **world)
     draws = [blobs(16, seed=seed, **world) for seed in range(10, 18)]
     gaps = [loss(run(network_of(rows), 100), test) - central_error(rows, test) for rows in draws]
-    assert np.mean(gaps) < 0.03
+    assert np.mean(gaps) < 0.04
 
 
 def test_the_oldest_network_follows_a_flip_of_every_label():

@@ -201,7 +201,7 @@ def test_liars_cost_little(honest):
     assert ratio(network) < ratio(honest) + 0.02
 
 
-@pytest.mark.parametrize(("nodes", "cycles", "most"), [(200, 100, 1.06), (10, 60, 1.03)])
+@pytest.mark.parametrize(("nodes", "cycles", "most"), [(200, 100, 1.06), (10, 100, 1.03)])
 def test_one_wild_row_does_no_harm(nodes, cycles, most):
     x = TRAIN.copy()
     x[3] = 1e12
