@@ -42,8 +42,8 @@ MAX_WEIGHT = 4
 PENALTY = 0.5
 """Of the squared weights, against the loss summed over all rows. More biases values and
 probabilities; less lets noise in where rows are few."""
-SVM_PENALTY = 4.0
-"""Added for `svm` where weights outnumber rows. Less costs points with a dozen rows in all."""
+SVM_PENALTY = 6.0
+"""`svm` adds its weights per row, up to this. Less costs points with a dozen rows in all."""
 AVERAGED = 0.3
 """The share of a model's life that the served mean covers. More lags; less is noisy."""
 MAX_AVERAGED = 30

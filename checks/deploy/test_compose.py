@@ -94,6 +94,7 @@ def test_every_query_of_the_dashboard_and_the_alerts_has_data(stack: Stack) -> N
     (group,) = ask(f"{PROMETHEUS}/rules")["data"]["groups"]
     for rule in group["rules"]:
         expressions |= set(re.findall(r"gossiplearn_\w+", rule["query"]))
+    expressions -= {"gossiplearn_network_rmse", "gossiplearn_network_mean_rmse"}  # Of regression.
 
     def all_have_data() -> bool:
         ask(API + SETOSA)

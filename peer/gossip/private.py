@@ -127,14 +127,7 @@ class PrivateNodes(Nodes):
         self._learning[nodes] += self.ages[nodes] > 0
 
     def _work(self, nodes: Ids, rows: Array) -> list[Messages]:
-        sent = []
-        for sums, since, topics in (
-            (self._gradients, self._since_sum, 0),
-            (self._surveys, self._since_survey, 1),
-        ):
-            for closed in sums.close(nodes, partial(self._roles.quorum, topics=topics)):
-                since[closed.senders] = 0
-                sent.append(closed)
+        sent = self._close("gradient", nodes) + self._close("survey", nodes)
         due = self._since_survey[nodes] > self.models.scaling.rest(nodes) * self.started[nodes]
         sent += self._roles.tick(nodes, due.astype(np.uint8))
 
@@ -167,6 +160,7 @@ class PrivateNodes(Nodes):
             if stage == "sum":
                 return self._announce(topic, sums.open(messages))
             sums.collect(messages)
+            return self._close(topic, sums.complete(messages.receivers, self._roles.quorum))
         else:
             with np.errstate(over="ignore", invalid="ignore"):
                 for wave in messages.waves():
@@ -175,6 +169,14 @@ class PrivateNodes(Nodes):
                         wave.receivers, wave.body
                     )
         return []
+
+    def _close(self, topic: str, nodes: Ids) -> list[Messages]:
+        is_survey = topic == "survey"
+        sums = self._surveys if is_survey else self._gradients
+        closed = sums.close(nodes, partial(self._roles.quorum, topics=int(is_survey)))
+        for batch in closed:
+            (self._since_survey if is_survey else self._since_sum)[batch.senders] = 0
+        return closed
 
     def _has_full_view(self, nodes: Ids) -> Array:
         return self.views.entries[nodes, -1] != NOBODY

@@ -64,8 +64,8 @@ class Svm(Linear):
 
     def decay(self, population: Array) -> Array:
         """With few rows for each weight, noise would swamp them. Labels bear shrinking well."""
-        scarcity = np.minimum(len(self.first) / population, 1)
-        return (self.penalty + tuning.SVM_PENALTY * scarcity) / population
+        scarcity = np.minimum(len(self.first) / population, tuning.SVM_PENALTY)
+        return (self.penalty + scarcity) / population
 
 
 class Logistic(Linear):

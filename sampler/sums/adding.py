@@ -114,6 +114,12 @@ class Sums:
             shares.body["vector"], starts, dtype=np.int32
         )
 
+    def complete(self, collectors: Ids, quorum: Quorum) -> Ids:
+        """Those whose sum has everybody. Closing it at once keeps it from missing a turn."""
+        nodes = np.unique(collectors)
+        givers, _ = quorum(nodes)
+        return nodes[(givers > 0) & (self._pool["filled"][self._places[nodes]] >= givers)]
+
     def close(self, nodes: Ids, quorum: Quorum | None = None) -> list[Messages]:
         """The period of these nodes is up: pass on their covered sums, and drop outdated ones.
 
