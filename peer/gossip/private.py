@@ -365,8 +365,11 @@ class PrivateNodes(Nodes):
         nodes, rings = nodes[kept], nodes[kept] // self._queues.stride
         afresh = afresh[kept] | (self._queues.pushed[rings] == 0)
         averages = self._averages[rings]
-        models, lived = self.models[nodes], self._learning[nodes] + self._pace.sums[nodes]
-        averages.take(models, lived, afresh)
+        # A life is counted by the node itself, in periods. Among many nodes gossip averages noise
+        # too, so there it is no longer than its steps, which spares a slow network the lag.
+        models, life = self.models[nodes], np.maximum(self._learning[nodes], self._pace.sums[nodes])
+        life = np.where(self._has_full_view(nodes), np.minimum(life, models.descent.age), life)
+        averages.take(models, life, afresh)
         self._averages[rings] = averages
         published = self.learner.publish(**averages.arrays)
         if "sharpness" in published:

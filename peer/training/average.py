@@ -26,12 +26,8 @@ class Average(Stack):
         scaling = models.scaling
         return Average(models.descent.weights, np.nan_to_num(scaling.mean), scaling.scale)
 
-    def take(self, models: Working, lived: Array, afresh: Array) -> None:
-        """Add one more model to each, or start over with it where `afresh` says so.
-
-        `lived` is the most that the node itself can vouch for of a model's age.
-        """
-        life = np.minimum(models.descent.age, lived)
+    def take(self, models: Working, life: Array, afresh: Array) -> None:
+        """Add one more model to each, or start over with it where `afresh` says so."""
         span = np.clip(tuning.AVERAGED * life, 1, tuning.MAX_AVERAGED)
         share = np.where(afresh, 1, 1 / span)
         move(self.weights, models.descent.weights, share)
