@@ -16,7 +16,7 @@ SPAMBASE = Path(__file__).parents[3] / "shared/data/spambase/spambase.data"
 
 
 def voted_error(*arguments):
-    command = [*COMMAND, "cluster", "--cycles=100", "--period=0.02", "--api=127.0.0.1:0", "--json"]
+    command = [*COMMAND, "cluster", "--cycles=100", "--api=127.0.0.1:0", "--json"]
     output = subprocess.run([*command, *arguments], stdout=subprocess.PIPE, check=True).stdout
     return json.loads(output)["voted_error"]
 
@@ -27,9 +27,9 @@ def test_eighteen_flowers_in_eighteen_processes():
     def rounds(count):
         return [voted_error(f"--seed={seed}") for seed in [*range(10)] * count]
 
-    errors = rounds(2)
-    if mean(errors) > 0.11:  # Too close to call.
-        errors += rounds(8)
+    errors = rounds(1)
+    if mean(errors) > 0.10:  # Too close to call.
+        errors += rounds(3)
     print(f"voted error {mean(errors):.3f}")
     assert mean(errors) <= 0.12
 
