@@ -26,6 +26,7 @@ class Host:
         own = Holdings.evenly(simulated.holdings[number], 1)
         self.nodes = make_nodes(simulated.learner, own, np.random.default_rng(number))
         self.nodes.restore({name: a[number : number + 1] for name, a in snapshot.items()})
+        self.nodes.views.entries[:] = 1 << NODE_BITS  # Its view is full, as in the simulation.
         directory = Directory(Address("127.0.0.1", 1 + number))
         self.codec = Codec(self.nodes, directory, Membership("test"))
 
