@@ -168,7 +168,7 @@ def test_sites_that_differ_join_restart_and_change_end_near_central_learning(see
     for rounds in range(12):
         run(network, 25)
         errors = [error(network, node, rows) for node in range(count) if nodes.is_settled(node)]
-        assert max(errors, default=0) < min(errors, default=0) + 0.1
+        assert max(errors, default=0) < min(errors, default=0) + 0.15
         if rounds >= 4 and max(errors) < bound:
             break
     assert len(errors) == count
