@@ -27,7 +27,7 @@ def test_the_page_takes_three_organisations_to_a_running_cluster(internet):
                 sites[name].start(commands)
                 continue
             if "status" in commands:
-                wait_until(lambda: all(site.status().get("model_age", 0) > 8 for site in everyone))
+                wait_until(lambda: all(site.is_ready() for site in everyone))
             said = sites[name].run(commands)
         if "sed" in block:
             break
