@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 BENCHMARKS ?= learning hardship traffic simulator simulator_rivals gossip serving \
-	commands streams stream_engines live_stream reading epsilon
+	commands streams stream_engines live_stream reading epsilon ablation
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: demo test lint bench
