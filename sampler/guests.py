@@ -106,11 +106,16 @@ class Guests:
             self._period = now = self._period + 1
             self._notices = [n for n in self._notices if now - n.period <= _NOTICE_PERIODS]
             self.seen = {slot: at for slot, at in self.seen.items() if now - at < _GUEST_PERIODS}
+        self._views.guests = len(self.present()) if self.seen else 0
         self._views.is_guest = not reach.is_reached and (reach.has_peers or self.count == 1)
         sent = self._core.tick(nodes)
         if reach.is_reached:
             return sent
         return [part for batch in sent for part in self.as_guest(batch) if len(part)]
+
+    def present(self) -> set[int]:
+        """The slots of the guests."""
+        return self.seen.keys() - set((self._views.entries >> NODE_BITS).ravel().tolist())
 
     def as_guest(self, batch: Messages) -> list[Messages]:
         """The batch, with a visit in place of each view that would leave this host."""

@@ -135,7 +135,7 @@ class Service:
 
     def guests(self) -> list[str]:
         """The hosts that have lately dialled this one, and cannot be dialled."""
-        slots = self._guests.seen.keys() - set((self.views.entries >> NODE_BITS).ravel().tolist())
+        slots = self._guests.present()
         return sorted(filter(None, map(self.directory.label, slots)))
 
     def use_keys(self, keys: Sequence[bytes]) -> None:

@@ -60,6 +60,8 @@ class Views:
         self._drawn: Ids = np.full((count, DRAWN_AHEAD), NOBODY)
         self._turns = np.arange(count)
         self._rng = rng
+        self.guests = 0
+        """How many hosts have lately dialled these nodes, and are in none of their views."""
         self.is_guest = False
         """Whether these nodes only dial out, and so are in no view elsewhere."""
         self.on_broadcast: Callable[[Messages], None] = lambda messages: None

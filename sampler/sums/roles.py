@@ -95,7 +95,7 @@ class Roles:
         A node counts as collecting only while it calls for these `topics`.
         """
         asking = self._own["topics"][nodes] & topics == topics
-        sizes = self._views.sizes(nodes)
+        sizes = self._views.sizes(nodes) + self._views.guests
         return np.where(sizes < self._views.size, sizes + 1, 0), asking & (
             self._collectors[nodes] == nodes
         )
