@@ -78,7 +78,7 @@ def test_malformed_requests_and_stalled_connections(make_fleet, tmp_path):
 
 def test_a_soak_shows_flat_memory_and_descriptors(make_fleet, tmp_path):
     fleet = make_fleet(4, period=0.02)
-    node = fleet.add(state=tmp_path / "state")
+    node = fleet.add(state=tmp_path / "state", window=200)
     *_, restarting = learned(fleet.start())
     samples = cycle((tmp_path / "nodes/0.jsonl").read_bytes().splitlines())
     readings, began = [], time.monotonic()
