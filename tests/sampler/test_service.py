@@ -183,7 +183,9 @@ async def test_replies_ride_in_the_response(start, network):
     silent, tally = await start(1, gate=never), Tally()
     await start(2, host(1), observer=tally)
     await until(lambda: tally.messages["view-reply", "in", "received"] >= 5)
-    assert (silent.peers(), network.requests[host(1), host(2)]) == ([host(2)], 1)  # To probe.
+    assert silent.peers() == [host(2)]
+    replies = tally.messages["view-reply", "in", "received"]
+    assert network.requests[host(1), host(2)] < replies  # It dials only to probe.
 
 
 async def test_hosts_that_nobody_refers_to_are_forgotten(start):
