@@ -17,7 +17,7 @@ Bytes = NDArray[np.uint8]
 Words = NDArray[np.int32]
 
 _KEY_BYTES, _NONCE_BYTES = 32, 8
-_REMEMBERED_TAGS = 2**13  # About 1.5 MB, and some hundreds of sums.
+_REMEMBERED_TAGS = 2**11  # A hundred sums or more, in half a megabyte.
 
 
 class Cipher(Protocol):
