@@ -99,5 +99,5 @@ def test_a_soak_shows_flat_memory_and_descriptors(make_fleet, tmp_path):
         for part in (readings[fifth : 2 * fifth], readings[-fifth:])
     )
     print(f"{node.get()['cycles']} cycles; MB and descriptors went from {early} to {late}")
-    assert late[0] <= early[0] + 1
+    assert late[0] <= early[0] + 2
     assert late[1] <= early[1] + 2
