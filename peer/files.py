@@ -11,7 +11,6 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -101,12 +100,3 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
             elif start.startswith(b"\xfd7zXZ"):
                 stream = stack.enter_context(lzma.open(stream))
         yield stream
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Spare large arrays the page faults of fresh memory, which take up to a third of the time.
-
-    glibc hands blocks back to the system if they are larger than any freed so far, up to 32 MB.
-    """
-    bytes(31 << 20)

@@ -54,9 +54,11 @@ class _Server(web.Server):
     """
 
     def __init__(self, handler: Handler, max_connections: int) -> None:
+        self._clock = asyncio.get_running_loop().time
+
         async def handle(request: web.BaseRequest) -> web.StreamResponse:
             if self._active_at.pop(request.protocol, None) is not None:
-                self._active_at[request.protocol] = self._loop.time()
+                self._active_at[request.protocol] = self._clock()
             return await handler(request)
 
         super().__init__(
@@ -71,10 +73,11 @@ class _Server(web.Server):
         )
         self._max_connections = max_connections
         self._active_at: dict[web.RequestHandler, float] = {}  # stalest first
+        self._transports: dict[web.RequestHandler, asyncio.Transport] = {}
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        self._active_at[handler] = self._loop.time()
+        self._active_at[handler], self._transports[handler] = self._clock(), transport
         if len(self._active_at) > self._max_connections:
             self._cut(next(iter(self._active_at)))
 
@@ -83,9 +86,10 @@ class _Server(web.Server):
     ) -> None:
         super().connection_lost(handler, exc)
         self._active_at.pop(handler, None)
+        self._transports.pop(handler, None)
 
     def cut_older_than(self, seconds: float) -> None:
-        now = self._loop.time()
+        now = self._clock()
         for handler in [h for h, then in self._active_at.items() if now - then >= seconds]:
             self._cut(handler)
 
@@ -96,8 +100,7 @@ class _Server(web.Server):
 
     def _cut(self, handler: web.RequestHandler) -> None:
         del self._active_at[handler]
-        if transport := self._connections.get(handler):
-            transport.abort()  # Closing would wait for a client that does not read.
+        self._transports.pop(handler).abort()  # Closing would wait for a client that does not read.
 
 
 @asynccontextmanager

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from peer.errors import InputError, RunError
+from peer.version import __version__
 
 COMMANDS = (
     *("cluster", "init", "check", "node", "status", "identity", "keys", "reset"),
@@ -39,7 +40,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="gossiplearn")
+@click.version_option(__version__)
 def gossiplearn() -> None:
     """Machine learning with no server: models travel between peers, rows stay home.
 

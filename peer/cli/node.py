@@ -8,7 +8,6 @@ import click
 
 from peer.cli.reading import reading_options
 from peer.daemon import process
-from peer.daemon.feed import feed_from_stdin
 from peer.daemon.settings import DEFAULT_API, DEFAULT_LISTEN, Settings
 
 
@@ -56,4 +55,4 @@ def command(log_level: str, **options: Any) -> None:
 
     Every option is an environment variable too: --join is GOSSIPLEARN_JOIN.
     """
-    process.run(Settings(**options), feed_from_stdin, log_level)
+    process.run(Settings(**options), log_level)

@@ -44,7 +44,7 @@ class Member:
         job = self._job
         try:
             options = {"holdings": job.holdings, "test": job.test, "gate": self._gate}
-            process.run(job.settings, self._obey, "warning", **options)
+            process.run(job.settings, "warning", self._obey, **options)
         except (InputError, RunError) as error:
             self._report(failure=str(error))
 

@@ -1,9 +1,9 @@
 """Keeps the privacy budget across restarts: no row is ever perturbed a second time.
 
 Two perturbed copies of a row would tell twice as much. So each copy is stored under its row's
-digest, and survives the row being moved within the data file, or taken out and put back. Plain
-digests would give the rows away to anybody who tried values. So they are keyed with a secret, which
-the folder holds only under the cluster's keys, and those are never in it.
+digest, and survives the row being moved within the data file, or taken out and put back.
+The digests are keyed with a secret, which the folder holds only under the cluster's keys, and those
+are never in it.
 """
 
 import hashlib
@@ -18,6 +18,7 @@ import numpy as np
 from nacl.exceptions import CryptoError
 from nacl.secret import SecretBox
 
+from peer.daemon.digests import keyed
 from peer.daemon.folder import Folder
 from peer.daemon.stored import arrays_of, rows_of
 from peer.data import Config
@@ -26,6 +27,7 @@ from peer.errors import InputError
 from peer.rows import Rows
 
 FILE = "perturbed"
+_BYTES = 16
 
 
 def perturb_once(
@@ -40,11 +42,11 @@ def perturb_once(
             if len(digests) != len(copies):
                 raise ValueError("rows without digests")
             if values["version"] == 1:
-                digests = [_keyed(digest, secret) for digest in digests]
+                digests = [keyed(secret, digest, size=_BYTES) for digest in digests]
             else:
                 secret = _unwrap(values["secrets"], keys)
     places = {digest: place for place, digest in enumerate(digests)}
-    wanted = [_keyed(digest, secret) for digest in _digests(rows)]
+    wanted = [keyed(secret, digest, size=_BYTES) for digest in _digests(rows)]
     if new := [row for row, digest in enumerate(wanted) if digest not in places]:
         fresh = privatise(rows[np.array(new)], config, epsilon, np.random.default_rng())
         places |= {wanted[row]: place for place, row in enumerate(new, len(digests))}
@@ -74,11 +76,7 @@ def _unwrap(wrapped: Any, keys: Sequence[bytes]) -> bytes:
 
 
 def _box(key: bytes) -> SecretBox:
-    return SecretBox(hashlib.blake2b(b"perturbed", key=key, digest_size=32).digest())
-
-
-def _keyed(digest: bytes, secret: bytes) -> bytes:
-    return hashlib.blake2b(digest, key=secret, digest_size=16).digest()
+    return SecretBox(keyed(key, b"perturbed", size=SecretBox.KEY_SIZE))
 
 
 def _digests(rows: Rows) -> list[bytes]:

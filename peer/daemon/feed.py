@@ -13,17 +13,13 @@ import sys
 import threading
 from collections.abc import AsyncIterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
-from peer.daemon.samples import Overloaded
+from peer.daemon.current import Current
+from peer.daemon.samples import MAX_LINE_BYTES, Overloaded, Samples
 from peer.data import parse_rows
 from peer.errors import InputError
 from peer.rows import Rows
 
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
-
-MAX_LINE_BYTES = 1 << 20
 # Past these, bad lines are only counted: a wrong file would otherwise fill the log.
 MAX_LOGGED_LINES = 100
 _READ_BYTES = 1 << 16
@@ -31,7 +27,7 @@ _READ_BYTES = 1 << 16
 log = logging.getLogger(__name__)
 
 
-async def feed_from_stdin(node: "Node") -> None:
+async def feed_from_stdin(current: Current, samples: Samples, period: float) -> None:
     """Feed the node until its standard input ends. The node goes on afterwards.
 
     A terminal is left alone: reading it would stop a node that runs in a shell's background.
@@ -39,7 +35,7 @@ async def feed_from_stdin(node: "Node") -> None:
     if sys.stdin is None or sys.stdin.isatty():
         return
     try:
-        await Feed(node).read(sys.stdin.fileno())
+        await Feed(current, samples, period).read(sys.stdin.fileno())
     except OSError as error:
         if error.errno != errno.EBADF:  # nohup makes it unreadable on purpose.
             log.warning("Standard input cannot be read: %s", error.strerror)
@@ -48,15 +44,16 @@ async def feed_from_stdin(node: "Node") -> None:
 class Feed:
     """Turns the lines of a file descriptor into samples for the first hosted node."""
 
-    def __init__(self, node: "Node") -> None:
-        self._node, self._config = node, node.config
+    def __init__(self, current: Current, samples: Samples, period: float) -> None:
+        self._current, self._samples, self._period = current, samples, period
+        self._config = current.config
         self._taken = self._skipped = 0
 
     async def read(self, descriptor: int) -> None:
         """Take every line up to the end."""
         number = 1
         async for lines in _lines(descriptor):
-            self._config = self._node.config
+            self._config = self._current.config
             if parts := await asyncio.to_thread(self._parse, lines, number):
                 await self._add(Rows.join(parts))
             number += len(lines)
@@ -76,19 +73,18 @@ class Feed:
 
     def _skip(self, error: InputError) -> None:
         self._skipped += 1
-        self._node.metrics.samples_refused("invalid")
+        self._samples.refused["invalid"] += 1
         if self._skipped <= MAX_LOGGED_LINES:
             place = str(error).partition(": ")[0]  # What follows may quote the row.
             log.warning("Skipped a bad row of standard input: %s", place)
 
     async def _add(self, rows: Rows) -> None:
-        node = self._node
         while True:
             try:
-                node.samples.add(rows, read_as=self._config)
+                self._samples.add(rows, read_as=self._config)
                 break
             except Overloaded:
-                await asyncio.sleep(node.settings.period / 2)
+                await asyncio.sleep(self._period / 2)
         self._taken += len(rows)
 
 

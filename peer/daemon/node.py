@@ -2,22 +2,26 @@
 
 import asyncio
 import logging
-import secrets
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from peer.daemon import api, changing, state
+from peer.daemon import changing, state
 from peer.daemon.access import Access
+from peer.daemon.api import Api, Uploads
 from peer.daemon.budget import perturb_once
+from peer.daemon.current import Current
 from peer.daemon.folder import Folder
 from peer.daemon.metrics import Metrics
 from peer.daemon.reloading import POLL_SECONDS, Watch
 from peer.daemon.samples import Samples
+from peer.daemon.scores import Scores
 from peer.daemon.settings import Settings
 from peer.daemon.site import Site
+from peer.daemon.status import Status
+from peer.daemon.tallies import Tallies
 from peer.data import Config, parse_rows, read_rows
 from peer.data.privacy import check_privacy, privatise
 from peer.errors import InputError, RunError
@@ -45,11 +49,12 @@ class Node:
     Given so, rows can be perturbed without a state folder, and each start then spends ε anew.
     """
 
-    nodes: Nodes
-    """The core. A reset replaces it."""
+    current: Current
     service: Service
     metrics: Metrics
     samples: Samples
+    scores: Scores
+    api: Api
     api_address: Address
 
     def __init__(
@@ -62,21 +67,21 @@ class Node:
         transport: Transport | None = None,
     ) -> None:
         self.settings = settings
-        self.id = secrets.token_hex(8)
         self._watches = [
             Watch(settings.key_file, lambda: self._access.reload_keys(self.service, self._folder)),
             Watch(settings.config, self._reload_config),
         ]
-        self.config = Config.load(settings.config)
-        self._access = Access(settings, self.config)
+        config = Config.load(settings.config)
+        self._access = Access(settings, config)
         if settings.epsilon is not None:
-            check_privacy(self.config, settings.epsilon)
+            check_privacy(config, settings.epsilon)
             if settings.state is None and holdings is None:
                 raise InputError("--epsilon needs --state, or each restart would spend it again")
-        self._holdings = self._read_holdings(self.config) if holdings is None else holdings
-        self.test = test
+        if holdings is None:
+            holdings = self._read_holdings(config)
         if settings.test is not None:
-            self.test = read_rows(settings.test, self.config, settings.reading)
+            test = read_rows(settings.test, config, settings.reading)
+        self._given = config, holdings, test
         self._gate, self._transport = gate, transport
         self.site = Site()
         self._keeper: state.Keeper | None = None
@@ -87,8 +92,7 @@ class Node:
             if folder:
                 stack.callback(folder.close)
             self._assemble(folder)
-            if folder:
-                self._keeper = state.Keeper(self, folder)
+            if self._keeper:
                 stack.push_async_callback(self._keeper.close)
                 await self.persist()
             else:
@@ -111,14 +115,29 @@ class Node:
         await self.service.tasks.watch()
 
     @property
+    def id(self) -> str:
+        """Drawn at the first start, and kept in the state."""
+        return self.current.id
+
+    @property
+    def config(self) -> Config:
+        """The cluster's config, as last read."""
+        return self.current.config
+
+    @property
+    def nodes(self) -> Nodes:
+        """The core. A reset replaces it."""
+        return self.current.nodes
+
+    @property
     def healthy(self) -> bool:
-        """Whether the timer ticks, and no loop has crashed."""
-        return self.service.timer.is_ticking and self.service.tasks.error is None
+        """What /healthz says."""
+        return self._status.healthy
 
     @property
     def is_ready(self) -> bool:
-        """Whether it is still a member, and its first node's model is worth asking."""
-        return self.nodes.is_settled(0) and not self.service.removal
+        """What /readyz says."""
+        return self._status.is_ready
 
     def peers(self) -> list[str]:
         """The view of the first hosted node."""
@@ -126,30 +145,7 @@ class Node:
 
     def status(self) -> dict[str, Any]:
         """The state of the first hosted node, as /status gives it."""
-        nodes, view = self.nodes, self.peers()
-        return {
-            "id": self.id,
-            "cluster": self.config.name,
-            "learner": self.config.learner,
-            "schema": self.config.fingerprint.hex(),
-            "generation": self.config.generation,
-            **self._access.status(self.service),
-            "nodes": nodes.count,
-            "period": self.settings.period,
-            "cycles": self.service.timer.cycles,
-            "ready": self.is_ready,
-            "not_ready": advice.on_readiness(nodes, 0, self.config.min_batch),
-            "peers": len(view),
-            "view": view,
-            "model_age": int(nodes.ages[0]),
-            "queue": len(next(iter(nodes.queue_of(0).values()))),
-            "agreement": nodes.agreement,
-            "min_batch": self.config.min_batch,
-            "waiting": advice.on_waiting(nodes, self.config.min_batch),
-            "sums_spoiled": nodes.spoiled,
-            "quality": advice.quality_of(nodes, self.config.schema.class_names),
-            "site_disagrees": self.site.disagrees,
-        }
+        return self._status.describe()
 
     async def persist(self) -> None:
         """Return once the state is on disk, if it is kept. Raises RunError if it cannot be."""
@@ -173,8 +169,8 @@ class Node:
         return Holdings.evenly(rows, self._access.nodes)
 
     def _assemble(self, folder: Folder | None) -> None:
-        settings, config, holdings = self.settings, self.config, self._holdings
-        del self._holdings  # With --epsilon, only the perturbed rows stay in memory.
+        settings, (config, holdings, test) = self.settings, self._given
+        del self._given  # With --epsilon, only the perturbed rows stay in memory.
         rng = np.random.default_rng()
         epsilon = settings.epsilon
         values = state.read_state(folder, config, len(holdings), epsilon) if folder else None
@@ -184,9 +180,9 @@ class Node:
             else:
                 rows = privatise(holdings.rows, config, epsilon, rng)
             holdings = Holdings(rows, holdings.bounds)
-        self.nodes = self._make_nodes(holdings)
-        self.samples = Samples(self)
-        self.metrics = Metrics(self)
+        self.current = current = Current(config, self._make_nodes(config, holdings), test)
+        self.scores, tallies = Scores(current), Tallies()
+        self.samples = Samples(current, settings, self.scores)
         self.service = Service(
             self.nodes,
             self.nodes.views,
@@ -197,19 +193,26 @@ class Node:
             join=settings.join,
             period=settings.period,
             gate=self._gate,
-            observer=self.metrics,
+            observer=tallies,
             transport=self._transport,
             turns=self.nodes.turns,
         )
-        if folder and values is not None:
-            with folder.checking(state.FILE):
-                state.restore(self, values)
-            log.info("Restored the state in %s", folder.path)
+        self._status = Status(current, self.service, self._access, self.site)
+        self.metrics = Metrics(tallies, self._status, self.samples, self.scores)
+        uploads = Uploads(current, self.samples, self.persist, perturbs=epsilon is not None)
+        self.api = Api(settings, self._status, self.scores, self.metrics, uploads)
+        if folder:
+            kept = state.State(current, self.samples, self.service, epsilon)
+            if values is not None:
+                with folder.checking(state.FILE):
+                    kept.restore(values)
+                log.info("Restored the state in %s", folder.path)
+            self._keeper = state.Keeper(kept, folder, settings.period)
 
-    def _make_nodes(self, holdings: Holdings, views: Views | None = None) -> Nodes:
-        cipher = self._access.cipher(self.config.min_batch)
-        options = Options(self.config.min_batch, cipher, views, threaded=True)
-        return make_nodes(self.config.make_learner(), holdings, np.random.default_rng(), options)
+    def _make_nodes(self, config: Config, holdings: Holdings, views: Views | None = None) -> Nodes:
+        cipher = self._access.cipher(config.min_batch)
+        options = Options(config.min_batch, cipher, views, threaded=True)
+        return make_nodes(config.make_learner(), holdings, np.random.default_rng(), options)
 
     async def _look_after(self) -> None:
         """Log whenever rows begin or cease to wait, or the model does not suit them."""
@@ -229,7 +232,7 @@ class Node:
         try:
             await stack.enter_async_context(self.service)
             option = "--api"
-            self.api_address = await stack.enter_async_context(api.serve(self))
+            self.api_address = await stack.enter_async_context(self.api.serve())
         except ListenError as error:
             raise RunError(f"{error} ({option})") from None
         log.info("Node %s of %r serves http://%s", self.id, self.config.name, self.api_address)
@@ -243,7 +246,7 @@ class Node:
 
     def _change(self, config: Config) -> None:
         """Go on under other classes or columns. All that can fail comes first."""
-        settings = self.settings
+        settings, current = self.settings, self.current
         try:
             change = changing.allowed(self.config, config, settings.epsilon)
         except InputError as error:
@@ -252,7 +255,7 @@ class Node:
         holdings = Holdings(change.rows(starting.rows), starting.bounds)
         if settings.data is not None:
             holdings = self._read_holdings(config)
-        test = self.test and change.rows(self.test)
+        test = current.test and change.rows(current.test)
         if settings.test is not None:
             test = read_rows(settings.test, config, settings.reading)
         models = carry(self.nodes.snapshot(), change)
@@ -260,11 +263,11 @@ class Node:
         if self._keeper:
             self._keeper.keep_copy()
 
-        self.config, self.test = config, test
-        self.nodes = self._make_nodes(holdings, self.nodes.views)
+        current.config, current.test = config, test
+        current.nodes = self._make_nodes(config, holdings, self.nodes.views)
         self.nodes.restore(models)
         self.samples.begin_again(samples)
-        self.metrics.score_afresh()
+        self.scores.begin_again()
         self.service.use_core(self.nodes, self._membership)
         log.info("The config %s. The model and the samples are kept", change)
 
@@ -281,7 +284,7 @@ class Node:
         if config.fingerprint != old.fingerprint:
             self._change(replace(config, generation=old.generation))
         if config.generation > old.generation:
-            self.config = replace(self.config, generation=config.generation)
-            self.nodes = self._make_nodes(self.nodes.holdings, self.nodes.views)
+            self.current.config = config = replace(self.config, generation=config.generation)
+            self.current.nodes = self._make_nodes(config, self.nodes.holdings, self.nodes.views)
             self.service.use_core(self.nodes, self._membership)
             log.info("Learning starts afresh, in generation %d", config.generation)

@@ -7,13 +7,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
+from peer.daemon.feed import feed_from_stdin
 from peer.daemon.settings import Settings
 from peer.errors import RunError
-from peer.files import keep_freed_memory
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
@@ -31,10 +30,14 @@ def check_platform() -> None:
         raise RunError("nodes need Linux, macOS or another POSIX system: on Windows, use WSL")
 
 
-def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> None:
+def _feed(node: "Node") -> Coroutine[Any, Any, None]:
+    return feed_from_stdin(node.current, node.samples, node.settings.period)
+
+
+def run(settings: Settings, log_level: str, beside: Beside = _feed, **options: Any) -> None:
     """Run a node, and `beside` it one more task, until SIGTERM or SIGINT. SIGHUP reloads.
 
-    `options` are Node's.
+    By default that task feeds it standard input. `options` are Node's.
     """
     check_platform()
     import uvloop
@@ -45,25 +48,11 @@ def run(settings: Settings, beside: Beside, log_level: str, **options: Any) -> N
     # Reading a large file blocks the loop, so until it runs a signal acts at once.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    with _no_certificates():
-        from peer.daemon.node import Node
+    from peer.daemon.node import Node
+
     node = Node(settings, **options)
     gc.freeze()  # Else each full collection stops the loop to walk through every module.
-    keep_freed_memory()  # Each model that passes makes and frees copies of a few hundred rows.
     uvloop.run(_serve(node, beside))
-
-
-@contextmanager
-def _no_certificates() -> Iterator[None]:
-    """Importing aiohttp loads the system's certificates twice, for 2 MB. A node speaks no TLS."""
-    before = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        yield
-    finally:
-        del os.environ["SSL_CERT_FILE"]
-        if before is not None:
-            os.environ["SSL_CERT_FILE"] = before
 
 
 async def _serve(node: "Node", beside: Beside) -> None:

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
+from peer.daemon.digests import keyed
 from peer.errors import InputError
 from peer.rows import Array
 
@@ -44,5 +45,4 @@ class Receipts:
 
 def _digests(key: str, body: bytes, node: int) -> tuple[bytes, bytes]:
     secret = blake2b(key.encode(errors="surrogateescape")).digest()
-    request = blake2b(body, key=secret, person=node.to_bytes(4), digest_size=_BYTES)
-    return secret[:_BYTES], request.digest()
+    return secret[:_BYTES], keyed(secret, node.to_bytes(4), body, size=_BYTES)

@@ -11,23 +11,23 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from peer.config import Config
 from peer.config.change import Change
+from peer.daemon.current import Current
 from peer.daemon.intake import Intake, size_of
 from peer.daemon.receipts import Receipts
+from peer.daemon.scores import Scores
+from peer.daemon.settings import Settings
 from peer.daemon.stored import arrays_of, check_bounds, rows_of
 from peer.data.privacy import privatise
 from peer.rows import Array, Holdings, Rows, bounds_of
 from peer.stream.windows import Window
 from peer.tuning import BATCH_ROWS
 
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
-
+MAX_LINE_BYTES = 1 << 20
 # The default window has this room in one process. A node holds a few copies of it while it saves.
 WINDOW_BYTES = 4 << 20
 _HASHED_BYTES = 256  # What a row's categories and words are reckoned to take.
@@ -46,11 +46,11 @@ class Overloaded(Exception):
 
 
 class Samples:
-    """The streams of a process's nodes. Make it once `node.nodes` holds the starting rows."""
+    """The streams of a process's nodes. Make it once the core holds the starting rows."""
 
-    def __init__(self, node: "Node") -> None:
-        self._node = node
-        self.starting = node.nodes.holdings
+    def __init__(self, current: Current, settings: Settings, scores: Scores) -> None:
+        self._current, self._settings, self._scores = current, settings, scores
+        self.starting = current.nodes.holdings
         self._intakes: defaultdict[int, Intake] = defaultdict(self._new_intake)
         self._rng = np.random.default_rng()
         self._changed = asyncio.Event()
@@ -58,6 +58,8 @@ class Samples:
         self.receipts = Receipts()
         self.taken = 0
         """How many rows were taken since the process started."""
+        self.refused = {"invalid": 0, "overloaded": 0}
+        """How many requests or lines of input were not, by reason."""
 
     @property
     def waiting(self) -> int:
@@ -69,8 +71,8 @@ class Samples:
 
         `read_as` is the config that they were read under, in case it has changed meanwhile.
         """
-        if read_as and read_as.fingerprint != self._node.config.fingerprint:
-            rows = Change(read_as, self._node.config).rows(rows)
+        if read_as and read_as.fingerprint != self._current.config.fingerprint:
+            rows = Change(read_as, self._current.config).rows(rows)
         waiting = self.waiting
         nbytes = sum(intake.waiting_bytes for intake in self._intakes.values()) + size_of(rows)
         if waiting and (waiting + len(rows) > MAX_WAITING_ROWS or nbytes > MAX_WAITING_BYTES):
@@ -80,15 +82,15 @@ class Samples:
             )
         if not len(rows):
             return
-        if (epsilon := self._node.settings.epsilon) is not None:
-            rows = privatise(rows, self._node.config, epsilon, self._rng)
-        self._node.metrics.prequential.test(rows, which)
+        if (epsilon := self._settings.epsilon) is not None:
+            rows = privatise(rows, self._current.config, epsilon, self._rng)
+        self._scores.prequential.test(self._current.nodes, rows, which)
         self._push(rows, which)
         self.taken += len(rows)
 
     async def run(self) -> None:
         """Keep the core's holdings up to date, for ever."""
-        pause = min(self._node.settings.period / 4, _REFRESH_SECONDS)
+        pause = min(self._settings.period / 4, _REFRESH_SECONDS)
         while True:
             if not self.waiting:  # Otherwise watch for the model that meets them.
                 await self._changed.wait()
@@ -98,7 +100,7 @@ class Samples:
 
     def refresh(self) -> None:
         """Hand the core the rows as they are now, if they have changed."""
-        nodes = self._node.nodes
+        nodes = self._current.nodes
         settled = [intake.settle(nodes.visits[i]) for i, intake in self._intakes.items()]
         if not (self._changed.is_set() or any(settled)):
             return
@@ -108,7 +110,7 @@ class Samples:
         parts, done = [], 0
         for which, intake in sorted(self._intakes.items()):
             offered = intake.offer(nodes.visits[which])
-            retired = min(intake.dropped, lengths[which]) if self._node.settings.window else 0
+            retired = min(intake.dropped, lengths[which]) if self._settings.window else 0
             parts += [rows[done : bounds[which]], rows[bounds[which] + retired : bounds[which + 1]]]
             parts += offered
             lengths[which] += sum(map(len, offered)) - retired
@@ -118,7 +120,7 @@ class Samples:
     def log_losses(self) -> None:
         """The node is stopping, and has no state folder."""
         for which, intake in self._intakes.items():
-            intake.settle(self._node.nodes.visits[which])
+            intake.settle(self._current.nodes.visits[which])
         if held := sum(len(part) for intake in self._intakes.values() for part in intake.held):
             log.warning(
                 "Without --state, %s samples are gone. No model had met %s of them",
@@ -141,7 +143,7 @@ class Samples:
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Take back a snapshot, whose rows were privatised when they first came."""
-        held = Holdings(rows_of(snapshot, self._node.config), snapshot["bounds"])
+        held = Holdings(rows_of(snapshot, self._current.config), snapshot["bounds"])
         check_bounds(held.bounds, len(held.rows))
         if snapshot["starts"].dtype != np.int64 or not np.all(snapshot["starts"] >> 60 == 0):
             raise ValueError("samples at an impossible place in their stream")
@@ -158,21 +160,21 @@ class Samples:
         self.refresh()
 
     def begin_again(self, snapshot: Mapping[str, Array]) -> None:
-        """Under a changed config, once `node.nodes` holds the starting rows again."""
-        self.starting = self._node.nodes.holdings
+        """Under a changed config, once the core holds the starting rows again."""
+        self.starting = self._current.nodes.holdings
         self._origin = _digest(self.starting.rows)
         self._intakes.clear()
         self.restore(snapshot)
 
     def _new_intake(self, start: int = 0) -> Intake:
-        settings, shape = self._node.settings, self._node.config.shape
+        settings, shape = self._settings, self._current.config.shape
         row_bytes = 8 * (shape.dense + 2) + _HASHED_BYTES * bool(shape.sparse)
         fitting = max(WINDOW_BYTES // row_bytes // settings.nodes, BATCH_ROWS // 2, settings.slide)
         return Intake(Window(settings.window or fitting, settings.slide), start)
 
     def _push(self, rows: Rows, which: int) -> None:
         intake = self._intakes[which]
-        intake.settle(self._node.nodes.visits[which])
+        intake.settle(self._current.nodes.visits[which])
         intake.push(rows)
         self._changed.set()
 

@@ -2,16 +2,14 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from peer.daemon.current import Current
+from peer.gossip import Nodes
 from peer.models import Models, Predictor
 from peer.models.base import Answer, select
 from peer.rows import Rows, Task
-
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
 
 # The loss of one row would tell its label, so samples are scored only in blocks of this many.
 BLOCK_ROWS = 100
@@ -45,21 +43,38 @@ def mean_losses(
     }
 
 
+class Scores:
+    """Both kinds of loss."""
+
+    def __init__(self, current: Current) -> None:
+        self._current = current
+        self.begin_again()
+
+    def begin_again(self) -> None:
+        """From the test rows as they are now, and from the next samples."""
+        test, learner = self._current.test, self._current.nodes.learner
+        self._held_out = None if test is None else HeldOut(test, learner)
+        self.prequential = Prequential()
+
+    async def losses(self) -> dict[str, float]:
+        """Those that are known, by metric name."""
+        tested = await self._held_out.losses(self._current.nodes) if self._held_out else {}
+        return tested | self.prequential.losses
+
+
 class HeldOut:
     """The loss on test rows, worked out only when someone asks and a model has changed."""
 
-    def __init__(self, node: "Node", rows: Rows) -> None:
-        self._node = node
-        self._rows, self._scale = at_most(MAX_TEST_ROWS, rows, node.nodes.learner)
+    def __init__(self, rows: Rows, learner: Predictor) -> None:
+        self._rows, self._scale = at_most(MAX_TEST_ROWS, rows, learner)
         self._losses: dict[str, float] = {}
         self._scored: tuple[int, int] | None = None
         self._not_before = 0.0
         self._lock = asyncio.Lock()
 
-    async def losses(self) -> dict[str, float]:
+    async def losses(self, nodes: Nodes) -> dict[str, float]:
         """The mean over ready nodes, by metric name. Empty while none is ready."""
         async with self._lock:
-            nodes = self._node.nodes
             state = id(nodes), nodes.version
             if state != self._scored and time.monotonic() >= self._not_before:
                 tested = np.linspace(0, nodes.count - 1, min(nodes.count, MAX_TESTED_NODES))
@@ -80,17 +95,15 @@ class HeldOut:
 class Prequential:
     """Test-then-train: the loss of the latest complete block of samples, as /predict saw them."""
 
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self) -> None:
         self._answers: list[Answer] = []
         self._rows: list[Rows] = []
         self._count = 0
         self.losses: dict[str, float] = {}
         """By metric name. Empty until the first block is complete."""
 
-    def test(self, rows: Rows, which: int) -> None:
+    def test(self, nodes: Nodes, rows: Rows, which: int) -> None:
         """Score rows that this node's model has not met."""
-        nodes = self._node.nodes
         if not nodes.ready(which):
             return
         learner, queue = nodes.learner, nodes.queue_of(which)

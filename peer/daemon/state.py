@@ -5,20 +5,21 @@ import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from peer.daemon import changing
+from peer.daemon.current import Current
 from peer.daemon.folder import Folder
 from peer.daemon.migration import from_version_1
+from peer.daemon.samples import Samples
 from peer.data import Config
 from peer.errors import InputError, RunError
 from sampler.directory import HERE, NODE_BITS
 from sampler.messages import NOBODY
-
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
+from sampler.service import Service
 
 FILE = "state"
 # A young model changes quickly, so saves are a share of the uptime apart, within these bounds.
@@ -51,28 +52,61 @@ def read_state(
         return values
 
 
-def restore(node: "Node", values: dict[str, Any]) -> None:
-    """Put stored values into a node that has not started."""
-    node.id = bytes.fromhex(values["id"]).hex()
-    if values["generation"] == node.config.generation:
-        models = values["models"]
-        if values["version"] == 1:
-            models = from_version_1(models, node.nodes.learner)
-        node.nodes.restore(models)
-    node.samples.restore(values["samples"])  # Second, or it would take the above for a visit.
-    if peers := values["peers"][:_KEPT_HOSTS]:
-        ids = node.service.directory.ids(peers)
-        ids[ids >> NODE_BITS == HERE] = NOBODY
-        count = node.nodes.count
-        node.nodes.views.introduce(np.arange(count), np.tile(ids, (count, 1)))
+@dataclass(frozen=True)
+class State:
+    """The parts of a node that have something to keep."""
+
+    current: Current
+    samples: Samples
+    service: Service
+    epsilon: float | None
+
+    def restore(self, values: dict[str, Any]) -> None:
+        """Put stored values into a node that has not started."""
+        current, nodes = self.current, self.current.nodes
+        current.id = bytes.fromhex(values["id"]).hex()
+        if values["generation"] == current.config.generation:
+            models = values["models"]
+            if values["version"] == 1:
+                models = from_version_1(models, nodes.learner)
+            nodes.restore(models)
+        self.samples.restore(values["samples"])  # Second, or it would take the above for a visit.
+        if peers := values["peers"][:_KEPT_HOSTS]:
+            ids = self.service.directory.ids(peers)
+            ids[ids >> NODE_BITS == HERE] = NOBODY
+            nodes.views.introduce(np.arange(nodes.count), np.tile(ids, (nodes.count, 1)))
+
+    def snapshot(self) -> dict[str, Any]:
+        """The values to store."""
+        config, nodes = self.current.config, self.current.nodes
+        known = nodes.views.known()
+        _, one_a_host = np.unique(known >> NODE_BITS, return_index=True)
+        known = known[one_a_host]
+        others = known[known >> NODE_BITS != HERE][-_KEPT_HOSTS:]
+        return {
+            "id": self.current.id,
+            "cluster": config.name,
+            "schema": config.fingerprint,
+            "config": changing.text_of(config),
+            "generation": config.generation,
+            "nodes": nodes.count,
+            "epsilon": self.epsilon,
+            "peers": self.service.directory.describe(others),
+            "models": nodes.snapshot(),
+            "samples": self.samples.snapshot(),
+        }
+
+    def mark(self) -> tuple[object, ...]:
+        """Differs whenever the models, the samples or the peers do."""
+        nodes = self.current.nodes
+        return nodes, nodes.version, self.samples.taken, set(self.service.peers())
 
 
 class Keeper:
     """Writes a node's state, away from the event loop."""
 
-    def __init__(self, node: "Node", folder: Folder) -> None:
-        self._node = node
-        self._folder = folder
+    def __init__(self, state: State, folder: Folder, period: float) -> None:
+        self._state, self._folder, self._period = state, folder, period
         # A thread of its own: writes stay in order, and never wait behind a name server.
         self._writer = ThreadPoolExecutor(1)
         self._lock = asyncio.Lock()
@@ -86,7 +120,7 @@ class Keeper:
             if self._saved >= needed:
                 return
             self._begun += 1
-            writing = self._writer.submit(self._folder.write, FILE, self._snapshot())
+            writing = self._writer.submit(self._folder.write, FILE, self._state.snapshot())
             try:
                 await asyncio.wrap_future(writing)
             except RunError as error:
@@ -100,19 +134,19 @@ class Keeper:
 
     async def run(self) -> None:
         """Save whenever the models, the samples or the peers have changed, for ever."""
-        node, started = self._node, time.monotonic()
-        saved, pause = self._mark(), 0.0
+        started = time.monotonic()
+        saved, pause = self._state.mark(), 0.0
         while True:
             await asyncio.sleep(max(pause, _LEAST_SECONDS))
             began = time.monotonic()
-            if (mark := self._mark()) != saved:
+            if (mark := self._state.mark()) != saved:
                 with suppress(RunError):
                     await self.save()
                     saved = mark
-            if node.nodes.ready(0):  # The first model is saved at once, however late it comes.
+            if self._state.current.nodes.ready(0):
                 pause = min((began - started) * _SHARE_OF_UPTIME, _MOST_SECONDS)
-            else:
-                started, pause = began, min(node.settings.period / 4, _MOST_SECONDS)
+            else:  # The first model is saved at once, however late it comes.
+                started, pause = began, min(self._period / 4, _MOST_SECONDS)
             pause = max(pause, (time.monotonic() - began) / _DUTY)
 
     def keep_copy(self) -> None:
@@ -124,27 +158,3 @@ class Keeper:
         with suppress(RunError):
             await self.save()
         self._writer.shutdown()
-
-    def _mark(self) -> tuple[object, ...]:
-        node = self._node
-        return node.nodes, node.nodes.version, node.samples.taken, set(node.peers())
-
-    def _snapshot(self) -> dict[str, Any]:
-        node = self._node
-        known = node.nodes.views.known()
-        _, one_a_host = np.unique(known >> NODE_BITS, return_index=True)
-        known = known[one_a_host]
-        return {
-            "id": node.id,
-            "cluster": node.config.name,
-            "schema": node.config.fingerprint,
-            "config": changing.text_of(node.config),
-            "generation": node.config.generation,
-            "nodes": node.nodes.count,
-            "epsilon": node.settings.epsilon,
-            "peers": node.service.directory.describe(
-                known[known >> NODE_BITS != HERE][-_KEPT_HOSTS:]
-            ),
-            "models": node.nodes.snapshot(),
-            "samples": node.samples.snapshot(),
-        }

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from peer.errors import InputError
-from peer.files import MAX_LINE, is_file, keep_freed_memory, name_of, reading_errors
+from peer.files import MAX_LINE, is_file, name_of, reading_errors
 
 HEAD_LINES = 30
 """Enough to tell a header from a row, however long the lines are."""
@@ -132,8 +132,6 @@ def pieces_of(stream: Any, path: str | Path, encoding: str | None) -> Iterator[P
         data = _checked(part if part.endswith(b"\n") else part + b"\n", name, first_line, encoding)
         lines = _count(data, "\n")
         piece = Piece(data, first_line, lines, name)
-        if len(data) >= _LARGE_PIECE:
-            keep_freed_memory()
         yield piece
         first_line, done = first_line + lines, done + len(data)
         largest = min(max(_ENOUGH_LINES * len(data) // lines, _LARGEST_PIECE), _LARGEST_WIDE_PIECE)

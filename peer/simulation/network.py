@@ -5,7 +5,6 @@ from collections import defaultdict
 
 import numpy as np
 
-from peer.files import keep_freed_memory
 from peer.gossip import Nodes
 from peer.rows import Array
 from peer.simulation.scenario import Scenario
@@ -31,7 +30,6 @@ class Network:
         self.online = np.ones(nodes.count, bool)
         self.side = np.arange(nodes.count) < nodes.count // 2
         """Which half of a partition each node is in."""
-        keep_freed_memory()
         self._rng = rng
         self._step = 0
         self._in_flight: dict[int, list[Messages]] = defaultdict(list)

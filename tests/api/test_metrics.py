@@ -15,7 +15,7 @@ COLUMNS = '[columns]\na = "number"\nb = "number"\n'
 async def test_traffic_is_counted_and_no_label_is_an_address(start):
     first = await start(period=0.01)
     second = await start(period=0.01, join=str(first.node.service.address))
-    await until(lambda: second.node.metrics.traffic()["in"]["messages"] > 40)
+    await until(lambda: second.node.metrics.tallies.traffic()["in"]["messages"] > 40)
     metrics = await second.metrics()
     received = metrics["messages_total:in:model:received"]
     assert metrics["models_received_total"] == received >= 3
@@ -44,7 +44,7 @@ async def test_predictions_are_timed(client):
 
 async def test_a_bucket_counts_all_times_up_to_its_bound(client):
     for seconds in (0.001, 0.002, 11):
-        client.node.metrics.predict_seconds(seconds)
+        client.node.metrics.tallies.predict_seconds(seconds)
     metrics = await client.metrics()
     bounds = "0.0005", "0.001", "0.0025", "10.0", "+Inf"
     assert [metrics[f"predict_seconds_bucket:{bound}"] for bound in bounds] == [0, 1, 2, 2, 3]
@@ -76,7 +76,7 @@ async def test_one_sample_moves_no_metric_of_error(client):
     seen = []
     for row in labelled(BLOCK_ROWS) + labelled(BLOCK_ROWS, flipped=True):
         await client.ask("/samples", row)
-        seen.append((await client.node.metrics.losses()).get("prequential_error"))
+        seen.append((await client.node.scores.losses()).get("prequential_error"))
     assert seen == [None] * (BLOCK_ROWS - 1) + [0] * BLOCK_ROWS + [1]
 
 

@@ -1,8 +1,5 @@
 import pytest
 
-from peer.daemon.api.history import History
-from peer.daemon.api.limits import Worker
-from peer.daemon.api.routes import Api
 from tests.api.rig import NUMBERS, labelled
 
 COLUMNS = NUMBERS.partition("\n")[2]
@@ -14,7 +11,7 @@ async def test_the_description_matches_the_routes(client):
         for path, methods in (await client.ask("/openapi.json"))["paths"].items()
         for method, each in methods.items()
     }
-    routes = Api(client.node, Worker(), History(client.node)).routes
+    routes = client.node.api.routes
     assert described == {
         (path, method, *route.parameters, route.guarded)
         for path, methods in routes.items()

@@ -22,7 +22,7 @@ async def test_a_table_or_json(client):
 
 
 async def test_text_cannot_steer_the_terminal(client):
-    client.node.id = "\x1b]0;title\x07"
+    client.node.current.id = "\x1b]0;title\x07"
     assert "\ufffd]0;title\ufffd" in (await status(client.node.api_address)).stdout
 
 

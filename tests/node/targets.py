@@ -151,10 +151,11 @@ class State:
         (folder.path / state.FILE).write_bytes(STATE_HEAD + hashlib.sha256(data).digest() + data)
         try:
             values = state.read_state(folder, node.config, 1, 200.0)
-            node.nodes = make_nodes(node.nodes.learner, self.holdings, np.random.default_rng(0))
-            node.samples = Samples(node)
+            rng = np.random.default_rng(0)
+            node.current.nodes = make_nodes(node.nodes.learner, self.holdings, rng)
+            node.samples = Samples(node.current, node.settings, node.scores)
             with folder.checking(state.FILE):
-                state.restore(node, values)
+                state.State(node.current, node.samples, node.service, None).restore(values)
         except InputError:
             return False
         still_works(node)

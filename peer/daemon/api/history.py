@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
+from peer.daemon.current import Current
+from peer.daemon.scores import Scores
 
 # Points are a period apart at first, and then this share of the uptime: 300 of them in a year.
 _SPACING = 0.05
@@ -16,15 +15,15 @@ _SPACING = 0.05
 class History:
     """Points of the same figures as the metrics have."""
 
-    def __init__(self, node: "Node") -> None:
-        self._node = node
+    def __init__(self, current: Current, scores: Scores, period: float) -> None:
+        self._current, self._scores, self._period = current, scores, period
         self._began = time.monotonic()
         self.points: list[dict[str, float]] = []
 
     async def now(self) -> dict[str, float]:
         """The present point."""
-        losses = await self._node.metrics.losses()
-        nodes = self._node.nodes
+        losses = await self._scores.losses()
+        nodes = self._current.nodes
         return {
             "seconds": round(time.monotonic() - self._began, 3),
             "model_age": float(np.mean(nodes.ages)),
@@ -36,5 +35,5 @@ class History:
         """Add points, for ever."""
         while True:
             uptime = time.monotonic() - self._began
-            await asyncio.sleep(max(self._node.settings.period, _SPACING * uptime))
+            await asyncio.sleep(max(self._period, _SPACING * uptime))
             self.points.append(await self.now())

@@ -11,7 +11,7 @@ import orjson
 from aiohttp import web
 
 from peer.daemon.api.replies import Failure, reply, send
-from peer.daemon.feed import MAX_LINE_BYTES
+from peer.daemon.samples import MAX_LINE_BYTES
 from peer.errors import InputError
 from sampler.listener import read_body
 

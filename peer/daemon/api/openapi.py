@@ -1,12 +1,12 @@
 """The API in OpenAPI 3.1, with this cluster's columns and labels as its types."""
 
-from importlib.metadata import version
 from typing import Any
 
 from peer.daemon.api.limits import MAX_BATCH_ROWS
 from peer.data import Schema
 from peer.rows import MAX_MAGNITUDE, Task
 from peer.schema.columns import Kind
+from peer.version import __version__
 
 Json = dict[str, Any]
 
@@ -39,7 +39,7 @@ def describe(schema: Schema, nodes: int) -> Json:
     """The document that /openapi.json serves."""
     return {
         "openapi": "3.1.0",
-        "info": {"title": "gossiplearn node", "version": version("gossiplearn")},
+        "info": {"title": "gossiplearn node", "version": __version__},
         "paths": _paths(nodes, len(schema.classes)),
         "components": {
             "schemas": _types(schema),

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import orjson
 
@@ -18,14 +18,12 @@ from peer.daemon.api.limits import (
 )
 from peer.daemon.api.query import Query
 from peer.daemon.api.replies import Failure, dumps
+from peer.daemon.current import Current
 from peer.errors import InputError
 from peer.explanation import explain
 from peer.gossip import advice
 from peer.model import Model
 from peer.rows import Rows
-
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
 
 _USAGE = 'send {"x": [1.5, 2, …]} or {"x": {"name": 1.5, …}} for one row, {"rows": [x, …]} for many'
 _MOST_EXPLAINED = 100
@@ -39,8 +37,8 @@ _Waiting = list[tuple[Any, asyncio.Future[bytes]]]
 class Predictions:
     """Answers with a node's queue, as JSON."""
 
-    def __init__(self, node: "Node", worker: Worker) -> None:
-        self._node = node
+    def __init__(self, current: Current, worker: Worker) -> None:
+        self._current = current
         self._worker = worker
         self._loop = asyncio.get_running_loop()
         self._cached: tuple[object, Model] | None = None
@@ -48,12 +46,12 @@ class Predictions:
 
     def model(self, which: int) -> Model:
         """A hosted node's queue, copied once for each change to it."""
-        nodes = self._node.nodes
+        nodes = self._current.nodes
         state = nodes, nodes.version, which
         if self._cached is None or self._cached[0] != state:
-            if reason := advice.on_readiness(nodes, which, self._node.config.min_batch):
+            if reason := advice.on_readiness(nodes, which, self._current.config.min_batch):
                 raise Failure(503, f"{reason}; ask again when /readyz answers 200")
-            self._cached = state, Model(self._node.config, nodes.queue_of(which))
+            self._cached = state, Model(self._current.config, nodes.queue_of(which))
         return self._cached[1]
 
     async def of_body(self, body: bytes, query: Query) -> bytes:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -17,14 +17,15 @@ from peer.daemon.api.openapi import describe
 from peer.daemon.api.predictions import Predictions
 from peer.daemon.api.query import Query, parse_query, parse_row
 from peer.daemon.api.replies import Failure, reply
-from peer.daemon.api.uploads import take
+from peer.daemon.api.uploads import Uploads
+from peer.daemon.metrics import Metrics
+from peer.daemon.scores import Scores
+from peer.daemon.settings import Settings
 from peer.daemon.site import LEAST_OWN_ROWS
+from peer.daemon.status import Status
 from peer.errors import InputError
 from sampler.addresses import Address
 from sampler.listener import BodyError, listen
-
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
 
 log = logging.getLogger(__name__)
 
@@ -37,29 +38,20 @@ class Route(NamedTuple):
     guarded: bool = False
 
 
-@asynccontextmanager
-async def serve(node: "Node") -> AsyncIterator[Address]:
-    """Serve the node's API, and give its address with the real port."""
-    worker, history = limits.Worker(), History(node)
-    recorder = asyncio.create_task(history.record())
-    try:
-        async with listen(Api(node, worker, history).handle, node.settings.api) as address:
-            yield address
-    finally:
-        recorder.cancel()
-        worker.close()
-
-
 class Api:
     """Routes by a plain table: aiohttp's router and middleware cost as much as a prediction."""
 
-    def __init__(self, node: "Node", worker: limits.Worker, history: History) -> None:
-        self._node = node
-        self._worker = worker
-        self._history = history
-        self._guard = Guard(node.settings.api, node.settings.token)
-        self._predictor = Predictions(node, worker)
-        is_pair = len(node.config.schema.classes) == 2
+    def __init__(
+        self, settings: Settings, status: Status, scores: Scores, metrics: Metrics, uploads: Uploads
+    ) -> None:
+        self._status, self._scores, self._metrics, self._uploads = status, scores, metrics, uploads
+        self._address, self._current = settings.api, status.current
+        self._timed = metrics.tallies.predict_seconds
+        self._worker = limits.Worker()
+        self._history = History(self._current, scores, settings.period)
+        self._guard = Guard(settings.api, settings.token)
+        self._predictor = Predictions(self._current, self._worker)
+        is_pair = len(self._current.config.schema.classes) == 2
         asked = ("vote", "node", "explain", *["threshold"] * is_pair)
         self.routes: dict[str, dict[str, Route]] = {
             "/predict": {
@@ -69,15 +61,26 @@ class Api:
             "/samples": {"POST": Route(self._samples, ("node",), guarded=True)},
             "/model": {"GET": Route(self._model, ("node",), guarded=True)},
             "/site": {"GET": Route(self._site, guarded=True)},
-            "/status": {"GET": Route(self._status)},
+            "/status": {"GET": Route(self._state)},
             "/healthz": {"GET": Route(self._health)},
             "/readyz": {"GET": Route(self._readiness, ("node",))},
-            "/metrics": {"GET": Route(self._metrics)},
+            "/metrics": {"GET": Route(self._scrape)},
             "/history": {"GET": Route(self._curve)},
             "/columns": {"GET": Route(self._columns)},
             "/openapi.json": {"GET": Route(self._openapi)},
             "/": {"GET": Route(self._page)},
         }
+
+    @asynccontextmanager
+    async def serve(self) -> AsyncIterator[Address]:
+        """Listen, and give the address with its real port."""
+        recorder = asyncio.create_task(self._history.record())
+        try:
+            async with listen(self.handle, self._address) as address:
+                yield address
+        finally:
+            recorder.cancel()
+            self._worker.close()
 
     async def handle(self, request: web.BaseRequest) -> web.Response:
         """The response to any request."""
@@ -106,13 +109,15 @@ class Api:
             raise failure
         if route.guarded:
             self._guard.check_access(request)
-        query = parse_query(request, route.parameters, self._node.nodes.count)
+        query = parse_query(request, route.parameters, self._current.nodes.count)
         return route.handler(request, query)
 
     async def _predict_query(self, request: web.BaseRequest, query: Query) -> web.Response:
         began = time.perf_counter()
-        answer = await self._predictor.of_row(parse_row(query.x, self._node.config.schema), query)
-        self._node.metrics.predict_seconds(time.perf_counter() - began)
+        answer = await self._predictor.of_row(
+            parse_row(query.x, self._current.config.schema), query
+        )
+        self._timed(time.perf_counter() - began)
         return reply(answer)
 
     async def _predict_body(self, request: web.BaseRequest, query: Query) -> web.Response:
@@ -120,61 +125,64 @@ class Api:
             body = await limits.body_of(request, hold)
             began = time.perf_counter()
             answer = await self._predictor.of_body(body, query)
-            self._node.metrics.predict_seconds(time.perf_counter() - began)
+            self._timed(time.perf_counter() - began)
             return await limits.reply_within(request, answer, hold)
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
         with limits.Room(self._worker) as hold:
             body = await limits.body_of(request, hold)
             key = request.headers.get("Idempotency-Key")
-            return reply({"accepted": await take(self._node, self._worker, body, query.node, key)})
+            return reply(
+                {"accepted": await self._uploads.take(self._worker, body, query.node, key)}
+            )
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
         with limits.Room(self._worker) as hold:
             document = await self._worker.run(self._predictor.model(query.node).dumps)
             return await limits.reply_within(request, document, hold)
 
-    async def _status(self, request: web.BaseRequest, query: Query) -> web.Response:
-        node = self._node
-        losses = await node.metrics.losses()
-        rows = {"rows": len(node.nodes.holdings.rows), "rows_waiting": node.samples.waiting}
-        return reply(node.status() | rows | losses | {"traffic": node.metrics.traffic()})
+    async def _state(self, request: web.BaseRequest, query: Query) -> web.Response:
+        losses = await self._scores.losses()
+        held, waiting = self._current.nodes.holdings.rows, self._uploads.samples.waiting
+        rows = {"rows": len(held), "rows_waiting": waiting}
+        traffic = {"traffic": self._metrics.tallies.traffic()}
+        return reply(self._status.describe() | rows | losses | traffic)
 
     async def _site(self, request: web.BaseRequest, query: Query) -> web.Response:
-        node = self._node
-        await node.site.refresh(node.nodes)
-        rows = {"measured_on": "training rows", "own_rows": len(node.nodes.holdings.rows)}
+        site, nodes = self._status.site, self._current.nodes
+        await site.refresh(nodes)
+        rows = {"measured_on": "training rows", "own_rows": len(nodes.holdings.rows)}
         unknown = (
             f"a comparison needs {LEAST_OWN_ROWS} rows here, a settled model, "
             "and a learner of classes or values that uses secure sums"
         )
-        return reply(rows | (node.site.comparison or {"disagrees": None, "unknown": unknown}))
+        return reply(rows | (site.comparison or {"disagrees": None, "unknown": unknown}))
 
     async def _health(self, request: web.BaseRequest, query: Query) -> web.Response:
-        if not self._node.healthy:
+        if not self._status.healthy:
             raise Failure(503, "the gossip timer has stopped: restart the node")
         return reply({"healthy": True})
 
     async def _readiness(self, request: web.BaseRequest, query: Query) -> web.Response:
-        if removal := self._node.service.removal:
+        if removal := self._status.service.removal:
             raise Failure(503, f"this node is no member: {removal}")
         self._predictor.model(query.node)
         return reply({"ready": True})
 
-    async def _metrics(self, request: web.BaseRequest, query: Query) -> web.Response:
+    async def _scrape(self, request: web.BaseRequest, query: Query) -> web.Response:
         headers = {"Content-Type": CONTENT_TYPE_PLAIN_0_0_4}
-        return web.Response(body=await self._node.metrics.render(), headers=headers)
+        return web.Response(body=await self._metrics.render(), headers=headers)
 
     async def _curve(self, request: web.BaseRequest, query: Query) -> web.Response:
         return reply({"points": [*self._history.points, await self._history.now()]})
 
     async def _columns(self, request: web.BaseRequest, query: Query) -> web.Response:
-        schema = self._node.config.schema
+        schema = self._current.config.schema
         columns = [{"name": column.name, "kind": column.kind} for column in schema.features]
         return reply({"columns": columns, "classes": schema.classes})
 
     async def _openapi(self, request: web.BaseRequest, query: Query) -> web.Response:
-        return reply(describe(self._node.config.schema, self._node.nodes.count))
+        return reply(describe(self._current.config.schema, self._current.nodes.count))
 
     async def _page(self, request: web.BaseRequest, query: Query) -> web.Response:
         body, headers = page.assembled()

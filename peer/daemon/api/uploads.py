@@ -2,9 +2,9 @@
 
 import logging
 from codecs import BOM_UTF8
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import orjson
 
@@ -17,44 +17,53 @@ from peer.daemon.api.limits import (
     check_row_sizes,
 )
 from peer.daemon.api.replies import Failure
-from peer.daemon.samples import Overloaded
+from peer.daemon.current import Current
+from peer.daemon.samples import Overloaded, Samples
 from peer.data import Schema, parse_rows
 from peer.data.reading import strangers
 from peer.errors import InputError, RunError
 from peer.rows import Rows
 
-if TYPE_CHECKING:
-    from peer.daemon.node import Node
-
 # Up to this many cells, lines times columns, the loop does the parsing.
 _SMALL_CELLS = 1 << 13
 
 
-async def take(node: "Node", worker: Worker, body: bytes, which: int, key: str | None) -> int:
-    """Take a body's rows into a node's window and its state, and return their number."""
-    config, schema = node.config, node.config.schema
-    small = len(body) <= SMALL_BODY_BYTES and _lines(body) * len(schema.features) <= _SMALL_CELLS
-    try:
-        rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
-        if node.settings.epsilon is not None:
-            body = b""  # A digest of the true rows would give them away.
-        if key is None:
-            node.samples.add(rows, which, config)
-        elif node.samples.receipts.is_new(key, body, which):
-            node.samples.add(rows, which, config)
-            node.samples.receipts.keep(key, body, which)
-    except (InputError, Overloaded) as error:
-        status, reason = (429, "overloaded") if isinstance(error, Overloaded) else (400, "invalid")
-        node.metrics.samples_refused(reason)
-        raise Failure(status, f"{error}. No row of this request was taken", accepted=0) from None
-    for warning in strangers(schema, rows):
-        _warn_once(warning)
-    try:
-        await node.persist()
-    except RunError as error:
-        message = f"the rows were taken, but a restart would lose them: {error}"
-        raise Failure(503, message, accepted=len(rows)) from None
-    return len(rows)
+@dataclass(frozen=True)
+class Uploads:
+    """`persist` returns once the node's state is on disk. `perturbs` is true with --epsilon."""
+
+    current: Current
+    samples: Samples
+    persist: Callable[[], Awaitable[None]]
+    perturbs: bool
+
+    async def take(self, worker: Worker, body: bytes, which: int, key: str | None) -> int:
+        """Take a body's rows into a node's window and its state, and return their number."""
+        config, schema, samples = self.current.config, self.current.config.schema, self.samples
+        is_short = len(body) <= SMALL_BODY_BYTES
+        small = is_short and _lines(body) * len(schema.features) <= _SMALL_CELLS
+        try:
+            rows = _rows_in(body, schema) if small else await worker.run(_rows_in, body, schema)
+            if self.perturbs:
+                body = b""  # A digest of the true rows would give them away.
+            if key is None:
+                samples.add(rows, which, config)
+            elif samples.receipts.is_new(key, body, which):
+                samples.add(rows, which, config)
+                samples.receipts.keep(key, body, which)
+        except (InputError, Overloaded) as error:
+            is_full = isinstance(error, Overloaded)
+            samples.refused["overloaded" if is_full else "invalid"] += 1
+            message = f"{error}. No row of this request was taken"
+            raise Failure(429 if is_full else 400, message, accepted=0) from None
+        for warning in strangers(schema, rows):
+            _warn_once(warning)
+        try:
+            await self.persist()
+        except RunError as error:
+            message = f"the rows were taken, but a restart would lose them: {error}"
+            raise Failure(503, message, accepted=len(rows)) from None
+        return len(rows)
 
 
 @cache
