@@ -119,3 +119,9 @@ class Core(Protocol):
 
     def deliver(self, messages: Messages) -> list[Messages]:
         """Hand messages to their receivers, which may repeat, and return what follows."""
+
+
+def ascending_set(ids: Ids) -> Ids:
+    """As np.unique, which imports numpy.ma and so costs a node a megabyte."""
+    ids = np.sort(ids)
+    return np.concatenate([ids[:1], ids[1:][ids[1:] != ids[:-1]]])

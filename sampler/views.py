@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, operand, some
+from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, ascending_set, operand, some
 
 Ages = NDArray[np.uint8]
 
@@ -90,7 +90,7 @@ class Views:
     def known(self) -> Ids:
         """Every id that these nodes may yet send to."""
         held = [self.entries, self._drawn, self._lost, self._awaited]
-        ids = np.unique(np.concatenate(held, axis=None))
+        ids = ascending_set(np.concatenate(held, axis=None))
         return ids[ids != NOBODY]
 
     def introduce(self, nodes: Ids, peers: Ids) -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, some
+from sampler.messages import ID_BITS, NOBODY, Field, Ids, Messages, ascending_set, some
 from sampler.sums.cipher import Cipher, Words
 from sampler.sums.roles import TERM_PERIODS
 
@@ -116,7 +116,7 @@ class Sums:
 
     def complete(self, collectors: Ids, quorum: Quorum) -> Ids:
         """Those whose sum has everybody. Closing it at once keeps it from missing a turn."""
-        nodes = np.unique(collectors)
+        nodes = ascending_set(collectors)
         givers, _ = quorum(nodes)
         return nodes[(givers > 0) & (self._pool["filled"][self._places[nodes]] >= givers)]
 
@@ -161,7 +161,7 @@ class Sums:
 
     def _places_of(self, nodes: Ids) -> NDArray[np.int32]:
         if some(idle := self._places[nodes] == NOBODY):
-            new = np.unique(nodes[idle])
+            new = ascending_set(nodes[idle])
             if (lacking := len(new) - len(self._free)) > 0:
                 size = len(self._pool)
                 self._pool = np.resize(self._pool, size + lacking + size // 2)

@@ -3,7 +3,7 @@
 from base64 import b64encode
 from functools import cache
 from hashlib import sha256
-from importlib.resources import files
+from pathlib import Path
 
 
 @cache
@@ -11,7 +11,7 @@ def assembled() -> tuple[bytes, dict[str, str]]:
     """The page with its style and script inside, and headers that allow those two alone."""
 
     def read(name: str) -> str:
-        return (files(__name__) / name).read_text("utf-8")
+        return Path(__file__).with_name(name).read_text("utf-8")
 
     style, script = read("style.css"), read("chart.js") + read("page.js")
     html = read("index.html").replace("<style>", f"<style>{style}")
