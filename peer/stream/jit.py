@@ -4,9 +4,11 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from peer.errors import RunError
+from peer.rows import Array
 
 try:
     import numba
+    from numba.extending import overload
 except ImportError as error:
     raise RunError(
         f"learning from a stream needs numba ({error}): pip install 'gossiplearn[stream]'"
@@ -19,8 +21,6 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "nogil": True,
-    # Kernels allocate nothing, and counting references to each row would take most of the time.
-    "_nrt": False,
     "no_cfunc_wrapper": True,  # Never called from C, and slow to compile.
 }
 
@@ -37,3 +37,21 @@ def inline(function: F) -> F:
     """A part of a kernel. It must be in the kernel's file, as the cache watches only that."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(F, numba.njit(**options)(function))
+
+
+def borrow(array: Array) -> Array:
+    """In a kernel, a view of an argument whose references are not counted.
+
+    numba counts them for every array that a part of a kernel is handed, which would take most of
+    the time. The kernel's caller keeps the memory alive.
+    """
+    return array
+
+
+@overload(borrow, jit_options={"forceinline": True, "locals": {"address": numba.types.voidptr}})
+def _borrow(array: Any) -> Any:
+    def view(array: Any) -> Any:
+        address = array.ctypes.data
+        return numba.carray(address, array.shape, array.dtype)
+
+    return view if array.layout == "C" else None

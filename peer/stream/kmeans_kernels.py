@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from peer.rows import Array
-from peer.stream.jit import inline, kernel
+from peer.stream.jit import borrow, inline, kernel
 
 # So many rows are measured together, while a stretch of the means is in the nearest cache.
 LANES = 8
@@ -26,6 +26,13 @@ class State(NamedTuple):
     points: Array  # (LANES, dense): where searches start from. NaN is a gap.
     distances: Array  # (LANES, room or more): what they found.
     bits: Array  # The same memory as integers, which sort alike and have a vector minimum.
+
+
+@inline
+def _borrowed(s: State) -> State:
+    clusters = borrow(s.origin), borrow(s.sums), borrow(s.means), borrow(s.norms)
+    scratch = borrow(s.products), borrow(s.points), borrow(s.distances), borrow(s.bits)
+    return State(*clusters, *scratch)
 
 
 @inline
@@ -145,6 +152,7 @@ def learn(
     Returns the rows done, the clusters in use, the debt and the growth of the inertia.
     """
     dense, bounds, indices, values, _ = rows
+    s, dense, indices, values = _borrowed(s), borrow(dense), borrow(indices), borrow(values)
     growth, done = 0.0, 0
     while done < len(order) and used < len(s.norms):
         lanes = min(LANES, len(order) - done, len(s.norms) - used)
@@ -176,7 +184,7 @@ def _find_partners(
 
     Returns the last one's partner.
     """
-    costs, indices, values = scratch
+    s, (costs, indices, values) = _borrowed(s), scratch
     for lane in range(lanes):
         for j in range(len(s.origin)):
             s.points[lane, j] = s.means[j, first + lane]

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from peer.rows import Array
-from peer.stream.jit import inline, kernel
+from peer.stream.jit import borrow, inline, kernel
 
 HINGE, LOGISTIC, SQUARED = range(3)
 
@@ -46,6 +46,12 @@ class State(NamedTuple):
     scaling: Array  # (4, columns), derived from `columns`
     z: Array  # The standardised row, and a 1.
     scores: Array  # (3, outputs): of the weights, of their average, and the loss's slopes.
+
+
+@inline
+def _borrowed(s: State) -> State:
+    model = borrow(s.columns), borrow(s.weights), borrow(s.lag), borrow(s.squares), borrow(s.clock)
+    return State(s.loss, s.cutoff, *model, borrow(s.scaling), borrow(s.z), borrow(s.scores))
 
 
 @inline
@@ -219,7 +225,9 @@ def learn(
     s: State, rows: tuple[Array, ...], windows: tuple[Array, ...], passes: int, tested: Array
 ) -> None:
     """Train on the windows. Each fresh row's scores before its step go into `tested`."""
+    s, tested = _borrowed(s), borrow(tested)
     dense, bounds, indices, values, y = rows
+    dense, indices, values = borrow(dense), borrow(indices), borrow(values)
     starts, fresh, stops = windows
     for w in range(len(starts)):
         for done in range(passes):

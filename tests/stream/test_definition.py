@@ -1,5 +1,6 @@
 """The compiled kernels say what `peer.models` says, and a learner without one needs no more."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -85,3 +86,14 @@ def test_an_update_of_the_users_own():
     model = learn_stream(x, y, learner="tests.stream.own:Perceptron")
     assert np.mean(model.predict(x) != y) < 0.06
     assert 0.03 < model.report.loss < 0.08
+
+
+@pytest.mark.parametrize("options", [{}, {"learner": "kmeans", "k": 3}])
+def test_a_kernel_lets_go_of_the_rows_that_it_borrows(options):
+    x, y = plain.halves(200_000)
+    learn_stream(x[:300], y[:300], **options)
+    tracemalloc.start()
+    learn_stream(x, y, **options)
+    kept, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept < x.nbytes / 10
