@@ -1,7 +1,7 @@
 """scikit-learn estimators that train by simulated gossip (extra `sklearn`)."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,18 +23,18 @@ from peer.simulation.arrays import SETTINGS, dataset_of, model_of, scenario_of
 from peer.simulation.experiment import Experiment
 from peer.simulation.scenario import Scenario
 
-NODES, CYCLES = 10, 200
 
-
+@dataclass(eq=False, repr=False)
 class _Gossip(BaseEstimator):  # type: ignore[misc]
     """`model_` is what one node has learnt, as a `peer.Model` to save, explain or export."""
 
     _task: ClassVar[Task]
-    nodes: int
-    cycles: int
-    split: str
-    scenario: Scenario | str
-    random_state: Any
+    _: KW_ONLY
+    nodes: int = 10
+    cycles: int = 200
+    split: str = "random"
+    scenario: Scenario | str = "none"
+    random_state: Any = 0
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -93,26 +93,15 @@ class _Gossip(BaseEstimator):  # type: ignore[misc]
         return self.model_.answer(rows)
 
 
+@dataclass(eq=False, repr=False)
 class GossipClassifier(ClassifierMixin, _Gossip):  # type: ignore[misc]
     """The rows are dealt to `nodes` nodes, which gossip for `cycles` cycles."""
 
     _task = Task.CLASSIFY
-
-    def __init__(
-        self,
-        learner: str | type[Predictor] = "logistic",
-        *,
-        hidden: Sequence[int] | None = None,
-        class_weight: str | dict[Any, float] | None = None,
-        nodes: int = NODES,
-        cycles: int = CYCLES,
-        split: str = "random",
-        scenario: Scenario | str = "none",
-        random_state: Any = 0,
-    ) -> None:
-        self.class_weight = class_weight
-        self.learner, self.hidden, self.nodes, self.cycles = learner, hidden, nodes, cycles
-        self.split, self.scenario, self.random_state = split, scenario, random_state
+    learner: str | type[Predictor] = "logistic"
+    _: KW_ONLY
+    hidden: Sequence[int] | None = None
+    class_weight: str | dict[Any, float] | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from an array, a SciPy matrix, or a frame with columns of any kind."""
@@ -146,24 +135,14 @@ class GossipClassifier(ClassifierMixin, _Gossip):  # type: ignore[misc]
         return self._answer(X)["probabilities"][:, self._order]
 
 
+@dataclass(eq=False, repr=False)
 class GossipRegressor(RegressorMixin, _Gossip):  # type: ignore[misc]
     """As `GossipClassifier`, for a number."""
 
     _task = Task.REGRESS
-
-    def __init__(
-        self,
-        learner: str | type[Predictor] = "regression",
-        *,
-        hidden: Sequence[int] | None = None,
-        nodes: int = NODES,
-        cycles: int = CYCLES,
-        split: str = "random",
-        scenario: Scenario | str = "none",
-        random_state: Any = 0,
-    ) -> None:
-        self.learner, self.hidden, self.nodes, self.cycles = learner, hidden, nodes, cycles
-        self.split, self.scenario, self.random_state = split, scenario, random_state
+    learner: str | type[Predictor] = "regression"
+    _: KW_ONLY
+    hidden: Sequence[int] | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from an array, a SciPy matrix, or a frame with columns of any kind."""
@@ -176,25 +155,14 @@ class GossipRegressor(RegressorMixin, _Gossip):  # type: ignore[misc]
         return self._answer(X)["value"]
 
 
+@dataclass(eq=False, repr=False)
 class GossipKMeans(ClusterMixin, _Gossip):  # type: ignore[misc]
     """`cluster_centers_` has the numeric columns in their own units, and then any hashed slots."""
 
     _task = Task.CLUSTER
-
-    def __init__(
-        self,
-        n_clusters: int = 8,
-        *,
-        standardise: bool = False,
-        nodes: int = NODES,
-        cycles: int = CYCLES,
-        split: str = "random",
-        scenario: Scenario | str = "none",
-        random_state: Any = 0,
-    ) -> None:
-        self.n_clusters, self.standardise = n_clusters, standardise
-        self.nodes, self.cycles = nodes, cycles
-        self.split, self.scenario, self.random_state = split, scenario, random_state
+    n_clusters: int = 8
+    _: KW_ONLY
+    standardise: bool = False
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the centroids. `y` is passed over."""

@@ -82,6 +82,13 @@ hidden_option = click.option(
     help="The widths of mlp's hidden layers.  [default: 64]",
 )
 
+class_weight_option = click.option(
+    "--class-weight",
+    metavar="balanced|A=W,B=W",
+    callback=_class_weight,
+    help="Make the rows of rare classes count for more.",
+)
+
 learner_options = _together(
     click.option(
         "--learner",
@@ -104,12 +111,7 @@ learner_options = _together(
         help="Whether kmeans measures each column in its standard deviations.  "
         "[default: no, but init does where they differ tenfold]",
     ),
-    click.option(
-        "--class-weight",
-        metavar="balanced|A=W,B=W",
-        callback=_class_weight,
-        help="Make the rows of rare classes count for more.",
-    ),
+    class_weight_option,
 )
 """Gives a command `learner`, `k`, `hidden`, `merge`, `standardise`, `class_weight`."""
 

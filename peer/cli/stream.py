@@ -11,7 +11,7 @@ from typing import Any
 import click
 import orjson
 
-from peer.cli.options import data_options, hidden_option, json_option
+from peer.cli.options import class_weight_option, data_options, hidden_option, json_option
 from peer.data import Config, Source
 from peer.errors import InputError
 from peer.models import LEARNERS
@@ -52,6 +52,7 @@ FIGURES = {
 )
 @click.option("--k", type=click.IntRange(1), metavar="K", help="Clusters for kmeans to find.")
 @hidden_option
+@class_weight_option
 @click.option(
     "--config",
     metavar="FILE",

@@ -117,6 +117,9 @@ class Config:
             raise InputError("standardise goes with the learner kmeans alone")
         _check_columns(self.schema)
         _check_classes(self.schema)
+        if isinstance(self.class_weight, Mapping):  # The keys of TOML and JSON are text.
+            weights = {str(label): weight for label, weight in self.class_weight.items()}
+            object.__setattr__(self, "class_weight", weights)
         _class_weights(self)
         if self.hidden is not None:
             check_hidden(self.learner, self.hidden)

@@ -174,8 +174,6 @@ def dataset_of(
 ) -> Dataset:
     """The rows and their config, by the `SETTINGS` and `DATA_OPTIONS` among the options."""
     settings = {name: options.pop(name) for name in SETTINGS if name in options}
-    if isinstance(weights := settings.get("class_weight"), dict):  # A saved model's keys are text.
-        settings["class_weight"] = {str(label): weight for label, weight in weights.items()}
     task, reading = learner_class(learner).task, as_lists(options)
     if X_test is None and y_test is not None:
         raise InputError("y_test needs X_test")

@@ -105,7 +105,7 @@ def _config(
             "a classifier needs two labels: if the first chunk lacks one, give classes"
         )
     schema = schema_of(columns, task, classes)
-    return Config("stream", schema, settings.saved_learner, k, hidden=settings.hidden)
+    return settings.saved_config(Config("stream", schema, settings.saved_learner, k))
 
 
 def _config_of_frames(
@@ -126,7 +126,7 @@ def _config_of_frames(
             return None
         told = replace(source, path=Frame(*first), classes=known)
         with open_feed(told, settings.saved_learner, k) as feed:
-            return replace(feed.config, name="stream", hidden=settings.hidden)
+            return settings.saved_config(replace(feed.config, name="stream"))
 
     found = [*chain.from_iterable(team.gather(team.together(labels)))]
     known = found if classes is None else list(classes)

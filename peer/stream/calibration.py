@@ -8,8 +8,8 @@ from peer.rows import Array
 _MOST_STEPS, _CLOSE_ENOUGH = 20, 0.01
 
 
-def sharpness_of(scores: Array, y: Array) -> float:
-    """The factor with the least log loss, by Newton's method.
+def sharpness_of(scores: Array, y: Array, weights: Array) -> float:
+    """The factor with the least weighted log loss, by Newton's method.
 
     As in Platt's scaling, labels are smoothed by one row, so that few rows never give certainty.
     """
@@ -20,8 +20,8 @@ def sharpness_of(scores: Array, y: Array) -> float:
     for _ in range(_MOST_STEPS):
         chances = softmax(sharpness * full.T).T
         expected = (chances * full).sum(axis=0)
-        curvature = (chances * np.square(full - expected)).sum() + 1e-12
-        step = np.clip((true - expected).sum() / curvature, -sharpness / 2, sharpness)
+        curvature = (chances * np.square(full - expected)).sum(axis=0) @ weights + 1e-12
+        step = np.clip((true - expected) @ weights / curvature, -sharpness / 2, sharpness)
         sharpness += float(step)
         if abs(step) < _CLOSE_ENOUGH * sharpness:
             break

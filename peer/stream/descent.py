@@ -14,6 +14,7 @@ from peer.stream.method import Method, Outcome, Start, origin_of
 from peer.stream.sample import Sample
 from peer.stream.snapshot import Snapshot
 from peer.stream.tally import Tally, losses_of
+from peer.stream.weighting import factors
 from peer.stream.windows import Windows
 
 # The sample for the review holds this many rows, or as many as have this many numbers.
@@ -39,6 +40,7 @@ class Descent(Method):
     Descent remembers the latest rows best, so a file sorted by label or by time leaves a model
     of its end. That shows at the end as a loss on a uniform sample of the stream that is above
     the test-then-train loss. The model is then trained on the sample, in random order.
+    With class weights the sample is stratified, so that it has rows of the rarest class.
 
     A subclass takes the steps, on the arrays of these `shapes` in `_parts`.
     """
@@ -49,21 +51,26 @@ class Descent(Method):
         head, columns = start.head, learner.shape.dense + 1
         self._learner, self._passes, self._team = learner, start.passes, start.team
         # What workers average is one vector, so that it takes one all-reduce.
-        shapes = [(4, columns), *shapes]
+        classes = learner.shape.outputs if learner.class_weight else 0
+        shapes = [(4, columns), (classes,), *shapes]
         ends = np.cumsum([math.prod(each) for each in shapes])
         self._shared = np.zeros(ends[-1])
-        self._columns, *self._parts = map(np.reshape, np.split(self._shared, ends[:-1]), shapes)
+        parts = map(np.reshape, np.split(self._shared, ends[:-1]), shapes)
+        self._columns, self._counts, *self._parts = parts
         self._scaling = np.zeros((4, columns))
         self._scaling[kernels.ORIGIN] = origin_of(np.column_stack([head.dense, head.y]))
         self._rescale()
         numbers_per_row = columns + len(head.sparse.values) // len(head)
         size = min(SAMPLE_ROWS, SAMPLE_NUMBERS // numbers_per_row + 1)
-        self._sample = Sample(size, np.random.default_rng([seed, self._team.rank]))
+        self._sample = Sample(size, np.random.default_rng([seed, self._team.rank]), classes or 1)
         self._tally = Tally(learner, [seed, self._team.rank])
 
     @abstractmethod
-    def _descend(self, windows: Windows, passes: int) -> None:
-        """Train on the windows. Each fresh row goes into the tally before its step."""
+    def _descend(self, windows: Windows, passes: int, by_class: Array) -> None:
+        """Train on the windows. Each fresh row goes into the tally before its step.
+
+        `by_class` has the factor on each class's gradients, or is empty.
+        """
 
     @abstractmethod
     def _restart(self) -> None:
@@ -78,7 +85,11 @@ class Descent(Method):
         return rows
 
     def learn(self, windows: Windows) -> None:
-        self._descend(windows, self._passes)
+        by_class = self._counts
+        if self._learner.class_weight and len(windows):
+            self._counts += self._counted(windows.rows.y[windows.fresh[0] : windows.stops[-1]])
+            by_class = factors(self._learner.class_weight, self._counts, self._counts)
+        self._descend(windows, self._passes, by_class)
 
     def agree(self, active: bool) -> None:
         self._team.average(self._shared, active)
@@ -91,7 +102,9 @@ class Descent(Method):
         tested = self._tested(model, probe)
         now, before = self._losses(tested), self._losses(self._tally.sample(team, SAMPLE_ROWS))
         misled = now.mean() - now.std() / math.sqrt(len(now)) > before.mean()
-        if team.gather(misled)[0] or rows * REVIEW_PASSES < REVIEW_STEPS:
+        # The probe has room to spare for a rare class, so the sample holds all of its rows.
+        rare = len(self._counts) and len(set(self._counted(probe.y)) - {0}) > 1
+        if team.gather(misled)[0] or rare or rows * REVIEW_PASSES < REVIEW_STEPS:
             sample, places = self._sample.pooled(team, SAMPLE_ROWS)
             recent = sample[np.flatnonzero(places > 1 - RECENT_SHARE)]
             reviewed = self._review(sample)
@@ -101,7 +114,7 @@ class Descent(Method):
                 model, tested = reviewed, self._tested(reviewed, sample[:PROBE_ROWS])
         sharpness = None
         if self._learner.task is Task.CLASSIFY:
-            sharpness = sharpness_of(tested.dense, tested.y)
+            sharpness = sharpness_of(tested.dense, tested.y, self._row_weights(tested.y))
             model = model | {"sharpness": np.array([sharpness], np.float32)}
         return Outcome(model, self._tally.quality(team, sharpness))
 
@@ -119,9 +132,9 @@ class Descent(Method):
         shift = other._scaling[kernels.ORIGIN] - self._scaling[kernels.ORIGIN]
         squares += shift * (2 * total + shift * count)
         total += shift * count
-        columns = self._columns + other._columns
+        columns, counts = self._columns + other._columns, self._counts + other._counts
         self._shared += share * (other._shared - self._shared)
-        self._columns[:] = columns
+        self._columns[:], self._counts[:] = columns, counts
         self._rescale()
         self._tally.absorb(other._tally)
         self._sample.absorb(other._sample)
@@ -130,8 +143,19 @@ class Descent(Method):
         self._restart()
         start, stop = np.array([0]), np.array([len(sample)])
         passes = max(REVIEW_PASSES, REVIEW_STEPS // len(sample))
-        self._descend(Windows(sample, start, stop, fresh=stop), passes)
+        self._descend(Windows(sample, start, stop, fresh=stop), passes, self._by_class(sample.y))
         return self._published()
+
+    def _counted(self, y: Array) -> Array:
+        return np.bincount(y.astype(np.intp), minlength=len(self._counts))
+
+    def _by_class(self, y: Array) -> Array:
+        weights = self._learner.class_weight
+        return factors(weights, self._counts, self._counted(y)) if weights else np.zeros(0)
+
+    def _row_weights(self, y: Array) -> Array:
+        by_class = self._by_class(y)
+        return by_class[y.astype(np.intp)] if len(by_class) else np.ones(len(y))
 
     def _world_changed(self, y: Array, recent: Rows, before: Models, after: Models) -> bool:
         """Whether the old rows are out of date, so that the review has done harm.
@@ -156,7 +180,8 @@ class Descent(Method):
 
     def _losses(self, tested: Rows) -> Array:
         """Bounded, so that one wild row cannot swamp their mean."""
-        return np.minimum(losses_of(self._learner.task, tested.dense, tested.y), self._bound())
+        losses = losses_of(self._learner.task, tested.dense, tested.y)
+        return np.minimum(losses, self._bound()) * self._row_weights(tested.y)
 
     def _bound(self) -> float:
         """The loss of an answer that is plainly wrong: 1, or the target's variance."""

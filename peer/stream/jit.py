@@ -48,10 +48,13 @@ def borrow(array: Array) -> Array:
     return array
 
 
-@overload(borrow, jit_options={"forceinline": True, "locals": {"address": numba.types.voidptr}})
+_VIEW_OPTIONS: Any = {"forceinline": True, "locals": {"address": numba.types.voidptr}}
+
+
+@overload(borrow, jit_options=_VIEW_OPTIONS)
 def _borrow(array: Any) -> Any:
     def view(array: Any) -> Any:
-        address = array.ctypes.data
-        return numba.carray(address, array.shape, array.dtype)
+        address = array.ctypes.data  # `ctypes` alone would be cast too, but never released.
+        return numba.carray(address, array.shape, array.dtype)  # type: ignore[attr-defined]
 
     return view if array.layout == "C" else None

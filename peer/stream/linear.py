@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from peer.models import GradientLearner, Models
-from peer.rows import Rows
+from peer.rows import Array, Rows
 from peer.stream import linear_kernels as kernels
 from peer.stream.descent import Descent
 from peer.stream.method import Start, arrays_of
@@ -29,10 +29,10 @@ class Linear(Descent):
     def admit(self, rows: Rows) -> Rows:
         return super().admit(replace(rows, sparse=rows.sparse.shortened()))  # As predictions will.
 
-    def _descend(self, windows: Windows, passes: int) -> None:
+    def _descend(self, windows: Windows, passes: int, by_class: Array) -> None:
         bounds = windows.starts, windows.fresh, windows.stops
         tested = np.empty((windows.fresh_rows, self._learner.outputs + 1))
-        kernels.learn(self._state, arrays_of(windows.rows), bounds, passes, tested)
+        kernels.learn(self._state, arrays_of(windows.rows), bounds, passes, by_class, tested)
         self._tally.add(tested)
 
     def _restart(self) -> None:

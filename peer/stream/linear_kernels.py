@@ -222,7 +222,12 @@ def _test(s: State, y: float, tested: Array) -> None:
 
 @kernel
 def learn(
-    s: State, rows: tuple[Array, ...], windows: tuple[Array, ...], passes: int, tested: Array
+    s: State,
+    rows: tuple[Array, ...],
+    windows: tuple[Array, ...],
+    passes: int,
+    by_class: Array,
+    tested: Array,
 ) -> None:
     """Train on the windows. Each fresh row's scores before its step go into `tested`."""
     s, tested = _borrowed(s), borrow(tested)
@@ -238,8 +243,9 @@ def learn(
                     _test(s, y[i], tested[i - fresh[0]])
                     _observe(s.columns, s.scaling, dense[i], y[i])
                 _slopes(s, s.scores[0], y[i], s.scores[2])
+                factor = by_class[int(y[i])] if len(by_class) else 1.0
                 for o in range(len(s.weights)):
                     if s.scores[2, o] != 0:
-                        _descend(s, o, s.scores[2, o], indices[entries], values[entries])
+                        _descend(s, o, factor * s.scores[2, o], indices[entries], values[entries])
                 s.clock[AVERAGED] += 1
                 _tick(s)

@@ -28,18 +28,18 @@ class Minibatch(Descent):
         self._weights[:] = self._average[:] = learner.first
         kernels.observe(self._columns, self._scaling, arrays_of(start.head[:0]))  # Only loads it.
 
-    def _descend(self, windows: Windows, passes: int) -> None:
+    def _descend(self, windows: Windows, passes: int, by_class: Array) -> None:
         for rows, new in batches(windows, passes):
             if new:
                 self._tally.add(tested_by(self._learner, self._published(), new))
                 kernels.observe(self._columns, self._scaling, arrays_of(new))
                 self._rescale()
-            self._step(rows)
+            self._step(rows, by_class)
 
-    def _step(self, rows: Rows) -> None:
+    def _step(self, rows: Rows, by_class: Array) -> None:
         self._clock += 1, len(rows)
         steps, seen = self._clock
-        gradient = self._gradient(rows, seen)
+        gradient = self._gradient(rows, seen, by_class)
         self._velocity += max(1 - MOMENTUM, 1 / steps) * (gradient - self._velocity)
         self._power += max(1 - MEMORY, 1 / steps) * (np.square(gradient) - self._power)
         size = STEP * math.sqrt(len(rows) / BATCH_ROWS)
@@ -48,11 +48,16 @@ class Minibatch(Descent):
         span = min(kernels.AVERAGED_SHARE * seen, kernels.AVERAGED_ROWS)
         self._average += min(len(rows) / span, 1) * (self._weights - self._average)
 
-    def _gradient(self, rows: Rows, seen: float) -> Array:
-        count, (mean, scale) = np.array([len(rows)]), self._mean_and_scale()
-        batch, scaling = Batch(rows, count, count, one_each=False), {"mean": mean, "scale": scale}
-        weights = self._weights.astype(np.float32)
-        return self._learner.gradient(weights, batch, scaling, np.array([seen]))
+    def _gradient(self, rows: Rows, seen: float, by_class: Array) -> Array:
+        """With class weights, each class's rows go to a copy of the model."""
+        counts, shares = np.array([len(rows)]), np.ones(1)
+        if len(by_class):
+            classes, counts = np.unique(rows.y.astype(np.intp), return_counts=True)
+            rows, shares = rows[np.argsort(rows.y)], by_class[classes] * counts / len(rows)
+        model = self._weights.astype(np.float32), *self._mean_and_scale(), np.array([seen])
+        weights, mean, scale, population = (part.repeat(len(counts), axis=0) for part in model)
+        batch, scaling = Batch(rows, counts, counts, one_each=False), {"mean": mean, "scale": scale}
+        return shares @ self._learner.gradient(weights, batch, scaling, population)
 
     def _restart(self) -> None:
         self._weights[:] = self._average

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -19,9 +20,14 @@ class _Part:
     keys: Array
     numbers: Array
 
-    def up_to(self, threshold: float) -> "_Part":
+    @property
+    def classes(self) -> Array:
+        return self.rows.y[self.picks].astype(np.intp)
+
+    def up_to(self, thresholds: Array) -> "_Part":
         """Copying costs more than learning, so it waits until it frees most of the chunk."""
-        kept = np.flatnonzero(self.keys <= threshold)
+        own = thresholds[self.classes] if len(thresholds) > 1 else thresholds
+        kept = np.flatnonzero(self.keys <= own)
         rows, picks = self.rows, self.picks[kept]
         if 4 * len(picks) < len(rows):
             rows, picks = rows[picks], np.arange(len(picks))
@@ -32,11 +38,12 @@ class Sample:
     """Gives each row a random key and keeps the `size` rows with the smallest.
 
     Unlike the usual reservoir this takes a chunk in one step, and workers' samples can be pooled.
+    Given a number of `classes`, it is stratified: each class has an equal part of the room.
     """
 
-    def __init__(self, size: int, rng: np.random.Generator) -> None:
-        self.size, self._rng = size, rng
-        self._threshold = 1.0
+    def __init__(self, size: int, rng: np.random.Generator, classes: int = 1) -> None:
+        self.size, self._rng = max(size, classes), rng
+        self._threshold: Array = np.ones(classes)
         self._parts: list[_Part] = []
         self._seen = self._count = 0
 
@@ -50,21 +57,22 @@ class Sample:
             self._parts.append(part)
             self._count += len(part.picks)
         if self._count > 2 * self.size:
-            self._threshold, self._parts = self._smallest(self.size)
-            self._count = self.size
+            self._keep(*self._smallest(self._parts, self.size))
 
     def pooled(self, team: Team, most: int) -> tuple[Rows, Array]:
         """Rows of all workers in random order, and how far along its stream, 0 to 1, each was."""
-        most = min(most, self.size)
+        most, seen = min(most, self.size), self._seen
         own = [
-            (part.rows[part.picks], part.keys, part.numbers / self._seen)
-            for part in self._smallest(most)[1]
+            _Part(part.rows[part.picks], np.arange(len(part.keys)), part.keys, part.numbers / seen)
+            for part in self._smallest(self._parts, most)[1]
         ]
-        rows, keys, places = zip(
-            *(part for parts in team.gather(own) for part in parts), strict=True
-        )
-        kept = np.argsort(np.concatenate(keys))[:most]
-        return Rows.join(rows)[kept], np.concatenate(places)[kept]
+        thresholds, parts = self._smallest([*chain.from_iterable(team.gather(own))], most)
+        rows = Rows.join([part.rows[part.picks] for part in parts])
+        keys = np.concatenate([part.keys for part in parts])
+        if len(thresholds) > 1:  # Else a large class's rows would all come first.
+            keys /= thresholds[rows.y.astype(np.intp)]
+        order = np.argsort(keys)
+        return rows[order], np.concatenate([part.numbers for part in parts])[order]
 
     def snapshot(self) -> Snapshot:
         """The rows kept, and where the random keys have come to."""
@@ -83,20 +91,28 @@ class Sample:
     def absorb(self, other: "Sample") -> None:
         """Become a sample of both streams, as if they had come side by side."""
         seen = self._seen + other._seen
-        self._threshold = min(self._threshold, other._threshold)
+        self._threshold = np.minimum(self._threshold, other._threshold)
         parts = [
             replace(part, numbers=part.numbers * (seen / sample._seen)).up_to(self._threshold)
             for sample in (self, other)
             for part in sample._parts
         ]
-        self._parts, self._seen = parts, seen
+        self._seen = seen
+        self._keep(self._threshold, parts)
+
+    def _keep(self, thresholds: Array, parts: list[_Part]) -> None:
+        self._threshold, self._parts = thresholds, parts
         self._count = sum(len(part.picks) for part in parts)
 
-    def _smallest(self, count: int) -> tuple[float, list[_Part]]:
-        """The threshold that leaves so many rows, and those rows."""
-        if self._count <= count:
-            return self._threshold, self._parts
-        keys = np.concatenate([part.keys for part in self._parts])
-        threshold = np.partition(keys, count - 1)[count - 1]
-        parts = (part.up_to(threshold) for part in self._parts)
-        return threshold, [part for part in parts if len(part.picks)]
+    def _smallest(self, parts: list[_Part], count: int) -> tuple[Array, list[_Part]]:
+        """The thresholds that leave so many of these rows, and those rows."""
+        thresholds = np.ones(len(self._threshold))
+        if not parts:
+            return thresholds, parts
+        keys, each = np.concatenate([part.keys for part in parts]), max(count // len(thresholds), 1)
+        classes = np.concatenate([part.classes for part in parts]) if len(thresholds) > 1 else None
+        for number in range(len(thresholds)):
+            if len(own := keys if classes is None else keys[classes == number]) >= each:
+                thresholds[number] = np.partition(own, each - 1)[each - 1]
+        kept = (part.up_to(thresholds) for part in parts)
+        return thresholds, [part for part in kept if len(part.picks)]

@@ -1,11 +1,13 @@
 """How a stream is cut up and learnt from, and which method that makes."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from peer.config import Config
 from peer.errors import InputError
-from peer.models import GradientLearner, Learner, learner_class, make_learner
+from peer.models import GradientLearner, Learner, learner_class
 from peer.models.pegasos import LAMBDA
 from peer.rows import Task
 from peer.stream.method import Method, Start
@@ -34,6 +36,7 @@ class Settings:
     cost: float | None = None
     seed: int = 0
     hidden: tuple[int, ...] | None = None
+    class_weight: str | Mapping[Any, float] | None = None
 
     def __post_init__(self) -> None:
         self.new_window()
@@ -45,6 +48,8 @@ class Settings:
             raise InputError(f"workers must agree every 1 or more windows, not {self.sync_every}")
         if self.exact and self.learner not in ("svm", "pegasos", "kmeans"):
             raise InputError(f"exact updates are published for svm and kmeans, not {self.learner}")
+        if self.exact and self.class_weight is not None:
+            raise InputError("the published updates have no class weights: leave out exact")
         if (self.alpha, self.cost) != (None, None) and not (self.exact and self.learner == "svm"):
             raise InputError("alpha and cost are the published SVM's: give them with svm and exact")
         if self.alpha is not None and not 0 < self.alpha < 1:
@@ -59,7 +64,9 @@ class Settings:
 
     def saved_config(self, config: Config) -> Config:
         """The config of the model that these settings learn."""
-        return replace(config, learner=self.saved_learner, hidden=self.hidden or config.hidden)
+        weights = config.class_weight if self.class_weight is None else self.class_weight
+        hidden = self.hidden or config.hidden
+        return replace(config, learner=self.saved_learner, hidden=hidden, class_weight=weights)
 
     @property
     def needs_feedback(self) -> str | None:
@@ -74,7 +81,7 @@ class Settings:
         """An empty window."""
         return Window(self.window, self.slide)
 
-    def new_method(self, start: Start) -> Method:
+    def new_method(self, start: Start, config: Config) -> Method:
         """An untrained model. Importing its module loads numba, so that waits until now."""
         if self.learner == "kmeans":
             from peer.stream.kmeans import KMeans
@@ -90,7 +97,7 @@ class Settings:
         from peer.stream.minibatch import Minibatch
         from peer.stream.online import OwnUpdate
 
-        learner = make_learner(self.learner, start.shape)
+        learner = replace(config, merge=None).make_learner()  # Workers always merge.
         if isinstance(learner, Learner):
             return OwnUpdate(start, learner, self.seed)
         assert isinstance(learner, GradientLearner)

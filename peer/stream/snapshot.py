@@ -10,7 +10,7 @@ from peer.rows import Rows, Sparse
 Snapshot = dict[str, Any]
 """Plain values, arrays and rows. Arrays may be the owner's own, so pack it before that goes on."""
 
-VERSION = 1
+VERSION = 2
 """Of what snapshots hold. Raise it with any change to a `snapshot` method."""
 
 _ARRAY, _ROWS = range(2)

@@ -73,10 +73,8 @@ class Trainer:
     _method: Method
 
     def __init__(self, config: Config, settings: Settings, team: Team) -> None:
-        if config.class_weight or config.standardise:
-            raise InputError(
-                "a stream has no class_weight or standardise: take it out of the config"
-            )
+        if config.standardise:
+            raise InputError("a stream's k-means cannot standardise: take that out of the config")
         self.config, self.counts = config, Counts()
         self._settings, self._team = settings, team
         self._head_rows = max(HEAD_ROWS, config.k or 0)
@@ -223,7 +221,7 @@ class Trainer:
 
     def _build(self, head: Rows, owners: Array) -> None:
         start = Start(self.config.shape, head, owners, self._settings.passes, self._team)
-        self._method = self._team.together(lambda: self._settings.new_method(start))
+        self._method = self._team.together(lambda: self._settings.new_method(start, self.config))
         self._start, self._clock = start, time.perf_counter()
 
     def _fetch(self, share: Share, wanted: bool) -> None:

@@ -73,3 +73,16 @@ def inertia(x, centroids):
 def write_csv(path, x, y):
     np.savetxt(path, np.column_stack([x, y]), "%.6g", ",")
     return str(path)
+
+
+def rare(count, share, seed=0):
+    """Two round classes, ±1, of which the best balanced rule finds 93% each."""
+    rng = np.random.default_rng(seed)
+    y = np.where(rng.permutation(count) < share * count, 1, -1)
+    return rng.normal(size=(count, 4)) + 0.75 * y[:, None], y
+
+
+def recalls(model):
+    """Of a model of `rare` rows."""
+    x, y = rare(4000, 0.5, seed=1)
+    return np.array([np.mean(model.predict(x[y == label]) == label) for label in (-1, 1)])

@@ -20,7 +20,9 @@ BY_LABEL = np.argsort(Y, kind="stable")
 def apart(x, y, pieces, task=Task.CLASSIFY, k=None, workers=4, **options):
     """Pieces are dealt to the workers in turn."""
     schema = schema_of(list("abcde")[: x.shape[1]], task, [-1, 1] * (task is Task.CLASSIFY))
-    config = Config("apart", schema, Settings(**options).saved_learner, k)
+    config = Settings(**options).saved_config(
+        Config("apart", schema, Settings(**options).saved_learner, k)
+    )
     joined = Trainer(config, Settings(**options), Team())
     for worker in range(workers):
         trainer = Trainer(config, Settings(seed=worker, **options), Team())
@@ -70,3 +72,9 @@ def test_a_published_svm_that_sorted_rows_have_spoilt_says_so():
     assert "sorted" in apart(x[BY_LABEL], Y[BY_LABEL], 32, **options).report.warning
     assert "sorted" in learn_stream(x[BY_LABEL], Y[BY_LABEL], **options).report.warning
     assert apart(x, Y, 32, **options).report.warning is None
+
+
+def test_class_weights_hold_though_some_workers_lack_the_rare_class():
+    x, y = plain.rare(20_000, 0.01)
+    order = np.argsort(y, kind="stable")
+    assert plain.recalls(apart(x[order], y[order], 4, class_weight="balanced")).min() > 0.85
