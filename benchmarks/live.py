@@ -16,6 +16,7 @@ from peer.data import Dataset, write_cluster
 
 # The kernel gives ports from 32,768 on to outgoing connections, and to whatever binds port 0.
 _PORT_BLOCKS = range(10_240, 32_768, 64)
+_JSON = {"Content-Type": "application/json"}
 _claims: list[socket.socket] = []
 
 
@@ -34,7 +35,7 @@ class Server:
         """The status and the body of the response to a GET, or with a body to a POST."""
         connection = HTTPConnection("127.0.0.1", self.port, timeout=60)
         try:
-            connection.request("GET" if body is None else "POST", path, body)
+            connection.request("GET" if body is None else "POST", path, body, _JSON)
             response = connection.getresponse()
             return response.status, response.read()
         finally:

@@ -1,6 +1,6 @@
 """/predict under wrk while the node gossips, and how each route's time grows with its job.
 
-Needs wrk, and fastapi, uvicorn and httptools for the rival.
+Needs wrk, and fastapi, uvicorn, httptools and onnxruntime for the rival.
 """
 
 import re
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import onnx
 import orjson
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import RidgeClassifier
@@ -21,30 +22,40 @@ from sklearn.pipeline import make_pipeline
 
 from benchmarks.figures import Figure, main, tenfold
 from benchmarks.live import Server, free_ports, live_cluster, python, wait_until
+from benchmarks.processes import cpu_seconds
+from peer import export_onnx, load_model
 from peer.data import Dataset, load
 
-CONNECTIONS, SECONDS, ROUNDS = 32, 2, 3
-FASTAPI, BARE = "FastAPI with scikit-learn", "an aiohttp handler that only reads the body"
+CONNECTIONS, SECONDS, ROUNDS = 32, 2, 5
+ONNX, SKLEARN = "FastAPI with ONNX Runtime", "FastAPI with scikit-learn"
+BARE = "an aiohttp handler that only reads the body"
+UNITS = "requests/s", "requests per CPU second"
 
 
 @contextmanager
 def rival(name: str, *arguments: object) -> Iterator[Server]:
-    server = Server(*free_ports(1))
-    with python("-m", "benchmarks.serving_rivals", name, server.port, *arguments):
+    (port,) = free_ports(1)
+    with python("-m", "benchmarks.serving_rivals", name, port, *arguments) as pid:
+        server = Server(port, pid)
         wait_until(server.is_ready)
         yield server
 
 
-def requests_per_second(server: Server, body: bytes, folder: Path, connections: int) -> float:
+def rates(server: Server, body: bytes, folder: Path, connections: int) -> tuple[float, float]:
+    """In UNITS. The CPU time is the server's, and includes a node's gossip."""
     (folder / "body").write_bytes(body)
     (folder / "post.lua").write_text(
         'wrk.method, wrk.body = "POST", io.open("body"):read("*a")\n'
         'wrk.headers["Content-Type"] = "application/json"\n'
     )
     wrk = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-spost.lua", f"{server.url}/predict"]
+    before = cpu_seconds(server.pid)
     report = subprocess.run(wrk, cwd=folder, capture_output=True, text=True, check=True).stdout
+    used = cpu_seconds(server.pid) - before
     assert "Non-2xx" not in report, report
-    return float(re.search(r"Requests/sec:\s*([\d.]+)", report)[1])
+    assert server.ask("/predict", body)[0] == 200  # It is answered after what wrk left behind.
+    per_second = float(re.search(r"Requests/sec:\s*([\d.]+)", report)[1])
+    return per_second, int(re.search(r"(\d+) requests in", report)[1]) / used
 
 
 def race(
@@ -58,28 +69,46 @@ def race(
     """The servers take turns, so that a slow spell of the machine hits them alike."""
     body = orjson.dumps(question)
     rounds = [
-        [requests_per_second(each, body, folder, connections) for each in (node, *rivals.values())]
+        [rates(each, body, folder, connections) for each in (node, *rivals.values())]
         for _ in range(ROUNDS)
     ]
-    ours, *theirs = np.median(rounds, axis=0)
-    pairs = zip(rivals, theirs, strict=True)
-    return [Figure(f"/predict, {case}", "requests/s", ours, name, rate) for name, rate in pairs]
+    return [
+        Figure(f"/predict, {case}", unit, ours, name, rate)
+        for unit, (ours, *theirs) in zip(UNITS, np.median(rounds, axis=0).T, strict=True)
+        for name, rate in zip(rivals, theirs, strict=True)
+    ]
 
 
-def numbers(path: Path, folder: Path) -> list[Figure]:
-    dataset = load(path)
+def exported(node: Server, folder: Path) -> Path:
+    """The node's own queue in ONNX. One matrix as its input is quicker than one a column."""
+    whole, path = folder / "columns.onnx", folder / "matrix.onnx"
+    (folder / "model.json").write_bytes(node.ask("/model")[1])
+    export_onnx(load_model(folder / "model.json"), whole)
+    graph = onnx.load(whole).graph
+    matrix = next(step.output[0] for step in graph.node if step.op_type == "Concat")
+    onnx.utils.extract_model(whole, path, [matrix], [each.name for each in graph.output])
+    return path
+
+
+def numbers(path: Path, folder: Path, learner: str) -> list[Figure]:
+    dataset, folder = load(path, learner=learner), folder / learner
     x = dataset.train.dense
-    joblib.dump(RidgeClassifier().fit(x, dataset.train.y), folder / "numbers.joblib")
+    row, batch = {"x": x[0].tolist()}, {"rows": x[:1000].tolist()}
     with ExitStack() as stack:
-        node = stack.enter_context(live_cluster(folder / "numbers", dataset))
-        usual = {FASTAPI: stack.enter_context(rival("fastapi", folder / "numbers.joblib"))}
+        node = stack.enter_context(live_cluster(folder, dataset))
+        usual = {ONNX: stack.enter_context(rival("fastapi", exported(node, folder)))}
         bare = {BARE: stack.enter_context(rival("bare"))}
-        row = {"x": x[0].tolist()}
-        return [
-            *race("one row of 57", row, node, usual | bare, folder),
-            *race("one row of 57, one connection", row, node, usual, folder, connections=1),
-            *race("1,000 rows of 57", {"rows": x[:1000].tolist()}, node, usual, folder),
-        ]
+        ours, theirs = (
+            orjson.loads(each.ask("/predict", orjson.dumps(batch))[1])
+            for each in (node, usual[ONNX])
+        )
+        labels = [answer["label"] for answer in ours["predictions"]]
+        assert np.mean(np.equal(labels, theirs["labels"])) > 0.9  # The node has gone on learning.
+        figures = race(f"{learner}, 1,000 rows of 57", batch, node, usual, folder)
+        if learner == "svm":
+            figures += race("svm, one row of 57", row, node, usual | bare, folder)
+            figures += race("svm, one row, one connection", row, node, usual | bare, folder, 1)
+    return figures
 
 
 def text(path: Path, folder: Path) -> list[Figure]:
@@ -95,7 +124,7 @@ def text(path: Path, folder: Path) -> list[Figure]:
         live_cluster(folder / "text", dataset) as node,
         rival("fastapi", folder / "text.joblib") as usual,
     ):
-        return race("one text message", question, node, {FASTAPI: usual}, folder)
+        return race("one text message", question, node, {SKLEARN: usual}, folder)
 
 
 def milliseconds(server: Server, path: str, body: bytes | None = None) -> float:
@@ -143,7 +172,8 @@ def run(data: Path) -> list[Figure]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         return [
-            *numbers(data / "spambase" / "spambase.data", folder),
+            *numbers(data / "spambase" / "spambase.data", folder, "svm"),
+            *numbers(data / "spambase" / "spambase.data", folder, "mlp"),
             *text(data / "sms_spam" / "SMSSpamCollection", folder),
             *growth(folder),
         ]

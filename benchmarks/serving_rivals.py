@@ -1,6 +1,9 @@
 """The servers that `benchmarks.serving` measures against: `python -m … NAME PORT [MODEL]`."""
 
+import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
 
 def bare(port: int) -> None:
@@ -19,8 +22,7 @@ def bare(port: int) -> None:
 
 
 def fastapi(port: int, model_path: str) -> None:
-    """The usual way to serve a scikit-learn model, at its fastest: no thread pool and no log."""
-    import joblib
+    """The usual way to serve a model, with no thread pool and no log. It answers in columns."""
     import uvicorn
     from fastapi import FastAPI
     from pydantic import BaseModel
@@ -29,19 +31,44 @@ def fastapi(port: int, model_path: str) -> None:
         x: list[float] | dict[str, str] | None = None
         rows: list[list[float]] | None = None
 
-    app, model = FastAPI(), joblib.load(model_path)
+    app = FastAPI()
+    answer = (_onnx if model_path.endswith(".onnx") else _sklearn)(model_path)
 
     @app.post("/predict")
     async def predict(question: Question) -> dict[str, list[float]]:
         x = question.x
         rows = question.rows or (list(x.values()) if isinstance(x, dict) else [x])
-        return {"labels": model.predict(rows).tolist()}
+        return answer(rows)
 
     @app.get("/readyz")
     async def ready() -> bool:
         return True
 
     uvicorn.run(app, host="127.0.0.1", port=port, log_level="warning", loop="uvloop")
+
+
+def _onnx(path: str) -> Callable[[Any], dict[str, list[float]]]:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or it reports to its maker.
+    import numpy as np
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    (matrix,) = (each.name for each in session.get_inputs())
+
+    def answer(rows: Any) -> dict[str, list[float]]:
+        labels, scores = session.run(None, {matrix: np.array(rows, np.float64)})
+        return {"labels": labels.tolist(), "scores": scores.tolist()}
+
+    return answer
+
+
+def _sklearn(path: str) -> Callable[[Any], dict[str, list[float]]]:
+    import joblib
+
+    model = joblib.load(path)
+    return lambda rows: {"labels": model.predict(rows).tolist()}
 
 
 if __name__ == "__main__":

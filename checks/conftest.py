@@ -6,6 +6,8 @@ import pytest
 
 CLONE_NEWNET = 0x40000000
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or ONNX Runtime reports to its maker.
+
 
 @pytest.fixture
 def own_network():

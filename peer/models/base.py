@@ -1,7 +1,7 @@
 """What every learner offers to those who serve, save and measure its models."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -62,6 +62,22 @@ def move(array: Array, target: Array, share: Array) -> None:
     array += step
 
 
+def majority_of_two(scores: Array) -> tuple[Array, Array, Array]:
+    """From (rows, models): each row's class, which models voted for it as 1 or 0, and how many."""
+    says_one = scores >= 0
+    weights, half = _ballot_weights(scores.shape[1])
+    is_one = says_one.dot(weights) > half
+    voters = (says_one == is_one[:, None]).astype(np.float64)
+    return is_one.astype(np.intp), voters, np.floor(voters.dot(weights))
+
+
+@cache
+def _ballot_weights(models: int) -> tuple[Array, Array]:
+    """The newest model has half a vote more, which breaks ties. Also half of all the votes."""
+    weights = np.append(np.ones(models - 1), 1.5)
+    return weights, np.array(weights.sum() / 2)
+
+
 class Predictor(ABC):
     """How a queue of published models answers. `GradientLearner` and `Learner` add the learning."""
 
@@ -106,10 +122,8 @@ class Predictor(ABC):
             return {"value": scores[:, :, 0].mean(axis=1)}
         rows, models, outputs = scores.shape
         if outputs == 1:
-            says_one = scores[:, :, 0] >= 0
-            ones = says_one.sum(axis=1)
-            label = (2 * ones + says_one[:, -1] > models).astype(np.intp)
-            share = np.maximum(ones, models - ones) / models
+            label, _, backers = majority_of_two(scores[:, :, 0])
+            share = backers / models
             return {"label": label, "confidence": share, "votes": share}
         ballots = scores.argmax(axis=2) + outputs * np.arange(rows)[:, None]
         votes = 2 * np.bincount(ballots.ravel(), minlength=rows * outputs)

@@ -12,13 +12,14 @@ import numpy as np
 from peer import tuning
 from peer.errors import InputError
 from peer.models import losses
-from peer.models.base import Answer, Models, Predictor, lengths
+from peer.models.base import Answer, Models, Predictor, lengths, majority_of_two
 from peer.models.batch import Batch
 from peer.rows import Array, Rows, Task, bounds_of
 
 UNCUT = 1e6
 """Deviations at which a value is cut off all the same, so that its square fits a float32."""
 _NUMBERS_AT_ONCE = 2**20
+_ONE, _PAIR = np.array(1.0), np.arange(2)
 
 
 def standardise(x: Array, mean: Array, scale: Array, cutoff: float | Array) -> Array:
@@ -161,10 +162,11 @@ class GradientLearner(Predictor):
 
     def features(self, z: Array, rows: Rows, gain: float = tuning.SPARSE_GAIN) -> Rows:
         """Rows as the model sees them, given their standardised columns."""
-        dense = np.ones((len(z), self.shape.dense + 1), np.float32)
-        dense[:, :-1] = z[:, : self.shape.dense]
-        sparse = rows.sparse.shortened()
-        return Rows(dense, replace(sparse, values=sparse.values * np.float32(gain)), rows.y)
+        dense = np.empty((len(z), self.shape.dense + 1), np.float32)
+        dense[:, :-1], dense[:, -1] = z[:, : self.shape.dense], 1
+        if len((sparse := rows.sparse.shortened()).values):
+            sparse = replace(sparse, values=sparse.values * np.float32(gain))
+        return Rows(dense, sparse, rows.y)
 
     def publish(self, weights: Array, mean: Array, scale: Array) -> Models:
         """What prediction needs, for a stack of vectors and their scalings."""
@@ -196,16 +198,26 @@ class GradientLearner(Predictor):
 
     def decide(self, scores: Array) -> Answer:
         """A label's confidence is its mean probability over the models that vote for it."""
-        answer = super().decide(scores)
-        if self.task is Task.CLASSIFY:
+        if self.task is not Task.CLASSIFY:
+            return super().decide(scores)
+        has_chances = type(self).slope is None
+        if scores.shape[2] == 1:  # The same in a tenth of the time.
+            label, voters, backers = majority_of_two(lone := scores[:, :, 0])
+            odds = np.exp(-np.abs(lone), dtype=np.float64)
+            doubt = np.vecdot(odds / (odds + _ONE), voters) / backers
+            answer, votes = {"label": label, "confidence": _ONE - doubt}, backers / scores.shape[1]
+            if has_chances:
+                chances = np.where(label[:, None] == _PAIR, _ONE - doubt[:, None], doubt[:, None])
+        else:
+            answer = super().decide(scores)
             each = losses.softmax(scores.astype(np.float64))
             won = np.take_along_axis(each, answer["label"][:, None, None], axis=2)
             majority = won == each.max(axis=2, keepdims=True)
             chances = (each * majority).sum(axis=1) / majority.sum(axis=1)
-            answer["confidence"] = chances.max(axis=1)
-            if type(self).slope is None:
-                answer |= {"probabilities": chances}
-                answer["votes"] = answer.pop("votes")  # Last, in the columns of `predict` too.
+            answer["confidence"], votes = chances.max(axis=1), answer.pop("votes")
+        if has_chances:
+            answer["probabilities"] = chances
+        answer["votes"] = votes  # Last, in the columns of `predict` too.
         return answer
 
     def _forward(self, parameters: Models, features: Rows) -> Array:

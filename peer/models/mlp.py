@@ -111,7 +111,8 @@ class Mlp(Deep):
         features = self.features(z, rows, gain=1)
         scores = linear_scores(first, features.dense, features).swapaxes(0, 1)
         for matrix in later:
-            scores = np.maximum(scores, 0) @ matrix[:, :, :-1].mT + matrix[:, None, :, -1]
+            np.maximum(scores, 0, out=scores)
+            scores = scores @ matrix[:, :, :-1].mT + matrix[:, None, :, -1]
         return scores.swapaxes(0, 1)
 
 

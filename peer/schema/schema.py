@@ -99,6 +99,8 @@ class Schema:
             dense = self._plain_numbers(xs)
         if dense is None:
             return self.encode_table(self._table(xs, ys, place, from_file=False))
+        if ys is None:
+            return Rows.of(dense)
         targets = self._targets(Table(len(xs), (), place, labels=ys, from_file=False))
         return Rows(dense, Sparse.empty(len(xs)), targets)
 

@@ -133,3 +133,14 @@ def test_a_damaged_model_is_refused(write, path, value, message):
 def test_a_model_that_is_cut_short_is_a_wrong_call(write):
     result = predict(write(STORED.read_bytes()[:-9]), "-")
     assert (result.exit_code, "cut short" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("models", [1, 4, 10])
+def test_two_classes_are_decided_as_any_number_are(models):
+    learner = random_model("logistic").config.make_learner()
+    lone = np.random.default_rng(models).normal(0, 9, (200, models, 1)).astype(np.float32)
+    quick = learner.decide(lone)
+    general = learner.decide(np.concatenate([0 * lone, lone], axis=2))
+    assert list(quick) == list(general)
+    for name, column in general.items():
+        np.testing.assert_allclose(quick[name], column, rtol=1e-9)

@@ -1,7 +1,7 @@
 """/predict. Most of one row's cost is numpy's price per call, so single rows share the calls."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -43,6 +43,7 @@ class Predictions:
         self._loop = asyncio.get_running_loop()
         self._cached: tuple[object, Model] | None = None
         self._waiting: dict[tuple[int, bool], _Waiting] = {}
+        self._last_caller = 0
 
     def model(self, which: int) -> Model:
         """A hosted node's queue, copied once for each change to it."""
@@ -54,13 +55,13 @@ class Predictions:
             self._cached = state, Model(self._current.config, nodes.queue_of(which))
         return self._cached[1]
 
-    async def of_body(self, body: bytes, query: Query) -> bytes:
+    async def of_body(self, body: bytes, query: Query, caller: int) -> bytes:
         """The answer to a POST."""
         if len(body) > SMALL_BODY_BYTES:
             return await self._worker.run(_answer_large, self._asked(query), body, query)
         xs, single = _rows_in(parse_json(body))
         if single:
-            return await self.of_row(xs[0], query)
+            return await self.of_row(xs[0], query, caller)
         model = self._asked(query)
         if query.explain:
             return await self._worker.run(_explain_batch, model, xs, query.vote)
@@ -68,15 +69,22 @@ class Predictions:
             return await self._worker.run(_answer_batch, model, [xs], query.vote)
         return _answer_batch(model, [xs], query.vote)
 
-    def of_row(self, x: Any, query: Query) -> Awaitable[bytes]:
-        """The answer to one row, worked out with all that arrived in the same turn of the loop."""
+    async def of_row(self, x: Any, query: Query, caller: int) -> bytes:
+        """The answer to one row, worked out with all that arrived in the same turn of the loop.
+
+        `caller` identifies the connection. Two requests in a row from one are unlikely to have
+        company, so the second does not wait for any.
+        """
         if not query.is_usual:
-            return self._worker.run(_answer_one, self._asked(query), x, query)
+            return await self._worker.run(_answer_one, self._asked(query), x, query)
+        if caller == self._last_caller:
+            return dumps(self._answer_rows([x], query.node, query.vote)[0])
+        self._last_caller = caller
         if not self._waiting:
             self._loop.call_soon(self._answer_waiting)
         future: asyncio.Future[bytes] = self._loop.create_future()
         self._waiting.setdefault((query.node, query.vote), []).append((x, future))
-        return future
+        return await future
 
     def _asked(self, query: Query) -> Model:
         return self.model(query.node).with_threshold(query.threshold)
@@ -86,11 +94,13 @@ class Predictions:
         for (which, vote), waiting in groups.items():
             self._settle([each for each in waiting if not each[1].cancelled()], which, vote)
 
+    def _answer_rows(self, xs: list[Any], which: int, vote: bool) -> list[dict[str, Any]]:
+        model = self.model(which)
+        return model.answers(model.config.schema.encode(xs, place=lambda _: "the row"), vote)
+
     def _settle(self, waiting: _Waiting, which: int, vote: bool) -> None:
         try:
-            model = self.model(which)
-            rows = model.config.schema.encode([x for x, _ in waiting], place=lambda _: "the row")
-            answers = model.answers(rows, vote)
+            answers = self._answer_rows([x for x, _ in waiting], which, vote)
         except Exception as error:  # noqa: BLE001 - It is raised again in the request that waits.
             if len(waiting) == 1:
                 waiting[0][1].set_exception(error)

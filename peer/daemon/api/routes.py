@@ -114,9 +114,8 @@ class Api:
 
     async def _predict_query(self, request: web.BaseRequest, query: Query) -> web.Response:
         began = time.perf_counter()
-        answer = await self._predictor.of_row(
-            parse_row(query.x, self._current.config.schema), query
-        )
+        x = parse_row(query.x, self._current.config.schema)
+        answer = await self._predictor.of_row(x, query, id(request.transport))
         self._timed(time.perf_counter() - began)
         return reply(answer)
 
@@ -124,7 +123,7 @@ class Api:
         with limits.Room(self._worker) as hold:
             body = await limits.body_of(request, hold)
             began = time.perf_counter()
-            answer = await self._predictor.of_body(body, query)
+            answer = await self._predictor.of_body(body, query, id(request.transport))
             self._timed(time.perf_counter() - began)
             return await limits.reply_within(request, answer, hold)
 
