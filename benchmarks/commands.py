@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from benchmarks.live import wait_until
 from benchmarks.processes import COMMAND, Fleet, cpu_seconds
 from peer.cli import gossiplearn
 from peer.data import load
+from peer.estimators import GossipClassifier, GossipKMeans
+from peer.stream import learn_stream
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,41 @@ def init(data: Path, size: Size) -> float:
     return call("init", data, "-o", data.with_name("cluster"), f"--nodes={size.nodes}")
 
 
-def predict(data: Path, size: Size) -> float:
-    model = data.with_name("model.json")
-    call("stream", generate(data.with_name("few.csv"), replace(size, rows=500)), "--save", model)
-    return call("predict", model, data)
+def check(data: Path, size: Size) -> float:
+    init(data, size)
+    return call("check", data, "--config", data.with_name("cluster") / "cluster.toml")
+
+
+def with_model(*words: str, learner: str = "svm") -> "Command":
+    """A command on a saved model. Among the words, {data} stands for the file."""
+
+    def command(data: Path, size: Size) -> float:
+        few = generate(data.with_name("few.csv"), replace(size, rows=500))
+        call("stream", few, "--learner", learner, "--save", model := data.with_name("model.json"))
+        return call(words[0], model, *(word.format(data=data) for word in words[1:]))
+
+    return command
+
+
+def on_frame(function: Callable[[pl.DataFrame, pl.Series], object]) -> "Command":
+    """A Python call on the file as a data frame."""
+
+    def command(data: Path, size: Size) -> float:
+        frame, began = pl.read_csv(data), time.process_time()
+        function(frame.drop("y"), frame["y"])
+        return time.process_time() - began
+
+    return command
+
+
+predict = with_model("predict", "{data}")
+weights = with_model("explain", "--values", "{data}")
+reasons = with_model("explain", "{data}")
+mlp_reasons = with_model("explain", "{data}", learner="mlp")
+export = with_model("export", "--values", "{data}", "-o", "{data}.onnx")
+classifier = on_frame(GossipClassifier(cycles=20, class_weight="balanced").fit)
+kmeans = on_frame(GossipKMeans(3, cycles=20, standardise=True).fit)
+weighted_stream = on_frame(partial(learn_stream, class_weight="balanced"))
 
 
 def simulate(data: Path, size: Size) -> float:
@@ -103,6 +137,14 @@ CASES: list[tuple[str, Command, Size, str]] = [
     ("predict", predict, Size(20_000), "rows columns classes"),
     ("simulate", simulate, Size(5_000, nodes=400), "rows columns classes nodes cycles"),
     ("stream", stream, Size(20_000), "rows columns classes"),
+    ("check", check, Size(10_000), "rows columns classes"),
+    ("explain, weights", weights, Size(2_000), "rows columns classes"),
+    ("explain, reasons", reasons, Size(2_000), "rows columns classes"),
+    ("explain, mlp", mlp_reasons, Size(20, columns=30), "rows columns classes"),
+    ("export", export, Size(2_000), "rows columns classes"),
+    ("GossipClassifier", classifier, Size(5_000), "rows columns classes"),
+    ("GossipKMeans", kmeans, Size(5_000), "rows columns"),
+    ("learn_stream, a frame, class weights", weighted_stream, Size(20_000), "rows columns classes"),
     ("study", study, Size(200, classes=2, cycles=50), "rows columns cycles"),
     ("cluster's start", cluster, Size(10_000, nodes=400), "rows columns classes nodes processes"),
     ("node's start", node, Size(10_000, nodes=400), "rows columns classes nodes"),

@@ -14,7 +14,7 @@ from peer.arguments import check_counts
 from peer.data.vocabulary import Part, Term, names_of_slots, tables_of, terms_of
 from peer.display import Lines, as_text, new_figure
 from peer.errors import InputError
-from peer.model import Model
+from peer.model import Model, schema_of
 from peer.models import GradientLearner, Predictor
 from peer.models.base import select
 from peer.models.linear import Linear
@@ -54,7 +54,8 @@ def weights(model: Model, values: Any = None) -> Weights:
     Categories and words are known only as hashes. Those in `values`, a frame, a file or a list of
     rows, are named.
     """
-    return weights_named_by(model, [] if values is None else tables_of(values, model.config.schema))
+    schema = schema_of(model)
+    return weights_named_by(model, [] if values is None else tables_of(values, schema))
 
 
 def weights_named_by(model: Model, tables: Iterable[Part]) -> Weights:
@@ -98,7 +99,7 @@ def explain(
     In that, `base`, the `effect` of each of the `top` largest `reasons`, and `rest` add up to
     `score`. With `top=None` every reason is listed.
     """
-    return list(explained(model, tables_of(X, model.config.schema), top, vote))
+    return list(explained(model, tables_of(X, schema_of(model)), top, vote))
 
 
 def explained(

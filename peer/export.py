@@ -9,7 +9,7 @@ import numpy as np
 from peer.data.vocabulary import Part, categories, slots_of, tables_of
 from peer.errors import InputError
 from peer.files import write_private
-from peer.model import Model
+from peer.model import Model, schema_of
 from peer.models import LEARNERS, GradientLearner, Predictor
 from peer.rows import Array, Task
 from peer.schema.columns import Column, Kind
@@ -27,7 +27,8 @@ def export_onnx(model: Model, path: str | Path, values: Any = None) -> None:
     A model knows categories only as hashes. `values` is a frame, a file or a list of rows that has
     them all.
     """
-    parts = None if values is None else tables_of(values, model.config.schema)
+    schema = schema_of(model)
+    parts = None if values is None else tables_of(values, schema)
     write_private(path, as_onnx(model, parts)[0])
 
 

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import orjson
 
-from peer.data import Config, encode_any
+from peer.data import Config, Schema, encode_any
 from peer.errors import InputError
 from peer.files import read_text, write_private
 from peer.models import Models, Predictor
 from peer.rows import Array, Rows, Task
+from peer.schema.labels import listing
 from peer.schema.values import show
 
 FORMAT = "gossiplearn-model"
@@ -36,6 +37,11 @@ class Model:
     @cached_property
     def _learner(self) -> Predictor:
         return self.config.make_learner()
+
+    def __repr__(self) -> str:
+        schema = self.config.schema
+        classes = f" and the classes {listing(schema.classes)}" if schema.classes else ""
+        return f"<Model: {self.config.learner}, with {len(schema.features):,} column(s){classes}>"
 
     def __len__(self) -> int:
         return len(next(iter(self.published.values())))
@@ -118,6 +124,16 @@ def _records(columns: Iterable[tuple[str, Iterable[Any]]], count: int) -> list[d
         for record, value in zip(records, column):  # noqa: B905
             record[name] = value
     return records
+
+
+def schema_of(model: Any) -> Schema:
+    """For a call that takes a model, and may be handed its file or an estimator instead."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"model must be a peer.Model, not {type(model).__name__}: "
+            "use load_model(path), or the `model` of a result, or `model_` of an estimator"
+        )
+    return model.config.schema
 
 
 def _at_threshold(answer: dict[str, Array], threshold: float) -> dict[str, Array]:

@@ -118,7 +118,7 @@ class Config:
         _check_columns(self.schema)
         _check_classes(self.schema)
         if isinstance(self.class_weight, Mapping):  # The keys of TOML and JSON are text.
-            weights = {str(label): weight for label, weight in self.class_weight.items()}
+            weights = {str(label): _plain(weight) for label, weight in self.class_weight.items()}
             object.__setattr__(self, "class_weight", weights)
         _class_weights(self)
         if self.hidden is not None:
@@ -248,8 +248,13 @@ def check_hidden(learner: str, hidden: Sequence[int]) -> None:
     """Refuse layers that are impossible or out of place."""
     if not issubclass(learner_class(learner), Mlp):
         raise InputError("hidden layers go with the learners mlp and mlp-regression alone")
-    if not 1 <= len(hidden) <= MAX_LAYERS or not all(type(n) is int and n > 0 for n in hidden):
-        raise InputError(f"hidden must be 1 to {MAX_LAYERS} whole numbers above 0, such as 64,32")
+    widths = hidden if isinstance(hidden, Sequence) else ()
+    if not 1 <= len(widths) <= MAX_LAYERS or not all(type(n) is int and n > 0 for n in widths):
+        raise InputError(f"hidden must list 1 to {MAX_LAYERS} whole numbers above 0, such as 64,32")
+
+
+def _plain(number: Any) -> Any:
+    return number.item() if hasattr(number, "item") else number  # One of numpy's.
 
 
 def _class_weights(config: Config) -> str | tuple[float, ...] | None:

@@ -8,11 +8,10 @@ from typing import Any
 
 from peer.config import Config
 from peer.data.notes import too_few_rows
-from peer.data.opening import open_table
+from peer.data.opening import can_open_again, open_table
 from peer.data.options import Source
 from peer.data.reading import Decoder
 from peer.data.survey import Survey
-from peer.files import is_file
 from peer.rows import Rows
 
 # The head, which is held in memory, ends at whichever of these comes first.
@@ -45,17 +44,18 @@ def open_feed(
     If the head of a file is sorted by label, or still brings new svmlight indices, the whole file
     is surveyed first. A pipe cannot be, so a class that its head lacks is an error when it comes.
     """
+    twice = can_open_again(source.path)
     with open_table(source.path, source.reading, source.named) as (form, pieces):
         survey, head, complete = Survey(source, form, learner, k, merge), [], True
         for piece in pieces:
             survey.add(piece)
             head.append(piece)
-            enough = survey.settled or is_file(source.path) or len(head) >= PIPE_HEAD_PIECES
+            enough = survey.settled or twice or len(head) >= PIPE_HEAD_PIECES
             if enough and (len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS):
                 complete = False
                 break
         whole = complete
-        if not complete and not survey.settled and is_file(source.path):
+        if not complete and not survey.settled and twice:
             with open_table(source.path, source.reading, source.named) as (_, again):
                 for piece in islice(again, len(head), None):
                     survey.add(piece)

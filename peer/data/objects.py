@@ -18,7 +18,7 @@ from peer.schema.table import Table
 
 def is_frame(x: Any) -> bool:
     """Whether this is a pandas or a Polars data frame."""
-    return hasattr(x, "columns") and hasattr(x, "shape")
+    return hasattr(x, "shape") and hasattr(x, "columns")
 
 
 def load_frame(x: Any, y: Any = None, *, test: Any = None, **options: Any) -> Dataset:

@@ -18,7 +18,7 @@ from peer.data.formats.svmlight import Svmlight, looks_like_svmlight
 from peer.data.options import Reading
 from peer.data.pieces import HEAD_LINES, Piece, pieces_of
 from peer.errors import InputError
-from peer.files import STDIN, name_of, open_bytes, reading_errors
+from peer.files import STDIN, is_file, name_of, open_bytes, reading_errors
 from peer.schema.labels import listing
 from peer.schema.schema import Schema
 
@@ -56,6 +56,11 @@ def open_table(
         yield form, pieces
     if skipped := sum(form.skipped.values()):
         form.warn(f"Left out {skipped:,} row(s) of {name_of(path)} that have no label.")
+
+
+def can_open_again(path: Any) -> bool:
+    """Whether `open_table` would give the same rows a second time, as it would not of a pipe."""
+    return isinstance(path, Frame) or is_file(path) or (str(path) != STDIN and Path(path).is_dir())
 
 
 def _is_part(path: Path) -> bool:

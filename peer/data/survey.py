@@ -142,7 +142,9 @@ class Survey:
         sparse = any(isinstance(cells, Sparse) for cells in table.columns)
         if table.labels is not None or sparse:
             if wanted not in (None, "y"):
-                raise InputError(f"{self.format.name} marks its own labels: leave out --label")
+                raise InputError(
+                    f"{self.format.name} has its labels apart, as y: leave out --label"
+                )
         elif wanted is not None:
             self._label = names[find_column(wanted, names, "--label")]
         elif self.task is not Task.CLUSTER and self.format.label_is_a_column and names:

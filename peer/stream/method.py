@@ -87,7 +87,8 @@ def arrays_of(rows: Rows) -> tuple[Array, ...]:
     """Rows as the kernels take them: dense, bounds, indices, values, y."""
     sparse = rows.sparse
     arrays = rows.dense, sparse.bounds, sparse.indices, sparse.values, rows.y
-    return tuple(map(np.ascontiguousarray, arrays))  # Any other layout would be compiled anew.
+    # An array of any other layout, or one that is read-only, would be compiled for anew.
+    return tuple(a if a.flags.carray else a.copy() for a in arrays)
 
 
 def origin_of(head: Array) -> Array:

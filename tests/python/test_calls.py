@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from peer import InputError, learn_stream, simulate
+from peer import InputError, explain, learn_stream, simulate
 from peer.estimators import GossipClassifier
 from peer.models import LEARNERS
 
@@ -82,3 +82,20 @@ def test_class_weights_find_a_rare_class(weights):
     x = rng.normal(size=(4000, 2)) + y[:, None]  # Without weights, a tenth of them would be found.
     said = simulate(x, y, learner="logistic", class_weight=weights, **QUICK).model.predict(x)
     assert said[y].mean() > 0.6 and said[~y].mean() < 0.4
+
+
+def test_a_long_frame_that_is_sorted_by_label():
+    x = np.linspace(-1, 1, 60_000)
+    model = learn_stream(pl.DataFrame({"x": x, "y": x > 0.5}), label="y")
+    assert model.predict([[0.3], [0.7]]).tolist() == [False, True]
+    assert repr(model) == "<Model: svm, with 1 column(s) and the classes False, True>"
+
+
+def test_numpys_numbers_as_class_weights_and_other_slips():
+    x, y = np.arange(40.0)[:, None], np.arange(40) % 2
+    model = learn_stream(x, y, class_weight={np.int64(1): np.int64(3)})
+    assert b'"class_weight":{"1":3}' in model.dumps()
+    with pytest.raises(InputError, match="hidden must list"):
+        learn_stream(x, y, learner="mlp", hidden=8)
+    with pytest.raises(InputError, match="load_model"):
+        explain("model.json", x)
