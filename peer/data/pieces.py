@@ -139,13 +139,24 @@ def pieces_of(stream: Any, path: str | Path, encoding: str | None) -> Iterator[P
 
 
 def _read_lines(text: Any, size: int) -> bytes:
-    parts = [text.read(size), text.readline(MAX_LINE)]
+    parts = _to_line_end(text, size)
     quotes = sum(_count(part, '"') for part in parts if b'"' in part)
     room = _LONGEST_QUOTE
     while quotes % 2 and room > 0 and parts[-1].endswith(b"\n"):
         parts.append(text.readline(MAX_LINE))
         quotes, room = quotes + parts[-1].count(b'"'), room - len(parts[-1])
     return b"".join(parts)
+
+
+def _to_line_end(text: Any, size: int) -> list[bytes]:
+    """So many bytes and the rest of the line. A plain file gives one part, which spares a copy."""
+    if not (isinstance(text, io.BufferedReader) and text.seekable()):
+        return [text.read(size), text.readline(MAX_LINE)]
+    start = text.tell()
+    text.seek(start + size)
+    size += len(text.readline(MAX_LINE))
+    text.seek(start)
+    return [text.read(size)]
 
 
 def _count(data: bytes, character: str) -> int:

@@ -147,7 +147,9 @@ class Schema:
                     categories.append(hashing.hash_categories(cells, name, column.listed, *block))
             except CellError as error:
                 raise table.blame(column.local_name or name, error, table.advice) from None
-        dense = np.array(numbers).T.copy() if numbers else np.empty((table.size, 0))
+        dense = np.empty((table.size, len(numbers)))
+        for place, values in enumerate(numbers):
+            dense[:, place] = values
         sparse = hashing.side_by_side(categories, others, table.size)
         return Rows(dense, sparse, self._targets(table))
 

@@ -64,7 +64,7 @@ class Tally:
             chances = softmax(sharpness * sample.dense)[
                 np.arange(len(sample)), sample.y.astype(int)
             ]
-            quality["log_loss"] = float(-np.log(np.maximum(chances, 1e-15)).mean())
+            quality["log_loss"] = abs(float(np.log(np.maximum(chances, 1e-15)).mean()))
         if self._classes == 2:
             quality["auc"] = _auc(sample.dense[:, -1], sample.y == 1)
         return quality

@@ -11,8 +11,8 @@ from peer.data import Config
 from peer.errors import InputError
 from peer.model import Model
 from peer.models import Models
-from peer.rows import Array, Rows
-from peer.stream.method import Method, Start
+from peer.rows import Array, Rows, Sparse
+from peer.stream.method import Method, Start, arrays_of
 from peer.stream.settings import Settings
 from peer.stream.shares import Share
 from peer.stream.snapshot import Snapshot, pack, unpack
@@ -74,7 +74,10 @@ class Trainer:
 
     def __init__(self, config: Config, settings: Settings, team: Team) -> None:
         if config.standardise:
-            raise InputError("a stream's k-means cannot standardise: take that out of the config")
+            raise InputError(
+                "a stream's k-means cannot standardise: take `standardise` out of the config, "
+                "or give init --no-standardise"
+            )
         self.config, self.counts = config, Counts()
         self._settings, self._team = settings, team
         self._head_rows = max(HEAD_ROWS, config.k or 0)
@@ -242,11 +245,11 @@ class Trainer:
         """Queue the windows that a chunk completes."""
         if chunk is None:
             # A pipe may go on from a checkpoint, and these rows must not count again then.
-            windows, self._window = self._window.rest(), self._settings.new_window()
+            cut, self._window = [self._window.rest()], self._settings.new_window()
         else:
-            windows = self._window.push(self._method.admit(chunk))
-        if windows:
-            self._queue.append(windows)
+            dense, *sparse, y = arrays_of(chunk)  # Once now, rather than for each window.
+            cut = [*self._window.cut(self._method.admit(Rows(dense, Sparse(*sparse), y)))]
+        self._queue.extend(filter(None, cut))
 
     def _take_turns(self, turns: int) -> None:
         """Learn from so many windows, if this worker has any, with the all-reduces that are due."""

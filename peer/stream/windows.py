@@ -13,6 +13,8 @@ from peer.rows import Array, Rows
 # A window is held in memory whole. A million rows of 100 numbers take 800 MB.
 MAX_LENGTH = 1_000_000
 
+_LONG_CHUNK = 4096  # A shorter one is copied sooner than cut in two.
+
 
 @dataclass(frozen=True, slots=True)
 class Windows:
@@ -88,7 +90,7 @@ class Window:
         starts = np.arange(self.slide * self._full, self._count - self.length + 1, self.slide)
         if not len(starts):
             return Windows.none(rows)
-        held = Rows.join(self._parts)
+        held = Rows.join(self._parts) if len(self._parts) > 1 else rows
         stops = starts + self.length
         fresh = stops - self.slide
         if not self._full:
@@ -97,6 +99,15 @@ class Window:
         self._parts = [held[np.arange(starts[-1], self._count)]]
         self._count, self._full = len(self._parts[0]), True
         return Windows(held, starts, stops, fresh)
+
+    def cut(self, rows: Rows) -> list[Windows]:
+        """As `push`, but copies only the start of a long chunk, which must then not change."""
+        seam = 2 * self.length  # After so many, all that is held is of this chunk.
+        if len(rows) < max(4 * seam, _LONG_CHUNK):
+            return [self.push(rows)]
+        first = self.push(rows[:seam])
+        rest, self._parts, self._count = rows[seam - self._count :], [], 0
+        return [first, self.push(rest)]
 
     def rest(self) -> Windows | None:
         """At the end of a stream: the last, partial window, if any row has been in none yet."""

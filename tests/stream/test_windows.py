@@ -60,3 +60,13 @@ def test_the_held_rows_restore_a_window():
 def test_impossible_windows_are_refused(length, slide):
     with pytest.raises(InputError, match="must"):
         Window(length, slide)
+
+
+@pytest.mark.parametrize(("length", "slide"), [(1, 1), (10, 10), (10, 3), (600, 599)])
+def test_long_chunks_are_cut_into_the_same_windows_without_a_copy(length, slide):
+    cutting, pushing = Window(length, slide), Window(length, slide)
+    for chunk in numbered(0, 5003), numbered(5003, 5007), numbered(5007, 11_000):
+        cut = cutting.cut(chunk)
+        assert [each for part in cut for each in listed(part)] == listed(pushing.push(chunk))
+    assert np.shares_memory(cut[-1].rows.dense, chunk.dense)
+    assert listed(cutting.rest()) == listed(pushing.rest())
