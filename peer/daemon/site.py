@@ -6,7 +6,7 @@ import math
 import time
 from typing import Any
 
-from peer.daemon.scores import MAX_TEST_ROWS, at_most
+from peer.daemon.scores import at_most
 from peer.gossip import Nodes
 from peer.models import Models, Predictor
 from peer.rows import Rows, Task
@@ -16,6 +16,7 @@ LEAST_OWN_ROWS = 30
 # A site disagrees if its error is this much above the network's, beyond three standard errors,
 # or if its RMSE is this many times the network's.
 _ERROR_MARGIN, _RMSE_RATIO = 0.15, 1.5
+_MOST_OWN_ROWS = 2_000  # They give an error to within a point, which is plenty for that.
 _DUTY = 0.01  # The share of the time that comparing may take.
 
 log = logging.getLogger(__name__)
@@ -46,7 +47,7 @@ class Site:
             self.comparison = {}
         elif time.monotonic() >= self._not_before:
             self._not_before, before = math.inf, self.disagrees
-            rows, _ = at_most(MAX_TEST_ROWS, rows, learner)
+            rows, _ = at_most(_MOST_OWN_ROWS, rows, learner)
             await asyncio.to_thread(self._compare, learner, nodes.queue_of(0), rows, network)
             if self.disagrees and not before:
                 log.warning(
