@@ -4,15 +4,15 @@ import json
 import os
 import signal
 import subprocess
-from pathlib import Path
 from statistics import mean
 
+import numpy as np
 import pytest
 
 from benchmarks.live import Server, free_ports, wait_until
 from benchmarks.processes import COMMAND, children
-
-SPAMBASE = Path(__file__).parents[3] / "shared/data/spambase/spambase.data"
+from peer.data import load
+from tests.networks import blobs, central_error
 
 
 def voted_error(*arguments):
@@ -34,10 +34,14 @@ def test_eighteen_flowers_in_eighteen_processes():
     assert mean(errors) <= 0.12
 
 
-@pytest.mark.skipif(not SPAMBASE.exists(), reason=f"{SPAMBASE} is absent")
 @pytest.mark.parametrize("split", ["random", "by-label"])
-def test_raw_spambase_on_twelve_nodes(split):
-    assert voted_error(SPAMBASE, "--nodes=12", f"--split={split}") <= 0.10
+def test_raw_columns_on_twelve_nodes_come_within_two_points_of_central_learning(split, tmp_path):
+    """A table of SpamBase's size, in columns of very different units."""
+    rows, path = blobs(4600, columns=57), tmp_path / "rows.csv"
+    np.savetxt(path, np.column_stack([rows.dense, rows.y]), "%.6g", ",")
+    found = load(path)
+    bound = central_error(found.train, found.test) + 0.02
+    assert voted_error(path, "--nodes=12", f"--split={split}") <= bound
 
 
 def test_it_goes_on_past_a_paused_and_a_killed_member():

@@ -18,7 +18,6 @@ from peer.cli import options as shared
 from peer.cluster.job import Job, Schedule
 from peer.cluster.launcher import Launcher, Point
 from peer.cluster.progress import Progress
-from peer.daemon.process import check_platform
 from peer.daemon.settings import (
     API_PORT,
     DEFAULT_API,
@@ -27,6 +26,7 @@ from peer.daemon.settings import (
     address_option,
     check_period,
 )
+from peer.daemon.system import check_platform
 from peer.data import Dataset, deal, write_cluster
 from peer.data.dealing import BY_COLUMN
 from peer.errors import InputError

@@ -23,5 +23,6 @@ def replacing(path: Path) -> Iterator[Path]:
     before = path.stat()
     yield path
     with suppress(PermissionError):  # Only root can give a file away.
-        os.chown(path, before.st_uid, before.st_gid)
+        if hasattr(os, "chown"):  # Windows has none.
+            os.chown(path, before.st_uid, before.st_gid)
     path.chmod(stat.S_IMODE(before.st_mode))

@@ -1,6 +1,5 @@
 """The state folder: one process at a time, and files that a crash leaves whole."""
 
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -19,6 +18,8 @@ class Folder:
     """A locked folder. The kernel drops the lock however the process ends."""
 
     def __init__(self, path: Path) -> None:
+        import fcntl  # Not on Windows, where the package must still import.
+
         self.path = path
         try:
             path.mkdir(0o700, parents=True, exist_ok=True)

@@ -21,6 +21,7 @@ from peer.daemon.scores import Scores
 from peer.daemon.settings import Settings
 from peer.daemon.site import Site
 from peer.daemon.status import Status
+from peer.daemon.system import check_platform
 from peer.daemon.tallies import Tallies
 from peer.data import Config, parse_rows, read_rows
 from peer.data.privacy import check_privacy, privatise
@@ -66,6 +67,7 @@ class Node:
         gate: Gate | None = None,
         transport: Transport | None = None,
     ) -> None:
+        check_platform()
         self.settings = settings
         self._watches = [
             Watch(settings.key_file, lambda: self._access.reload_keys(self.service, self._folder)),

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from peer.daemon.feed import feed_from_stdin
 from peer.daemon.settings import Settings
-from peer.errors import RunError
+from peer.daemon.system import check_platform
 
 if TYPE_CHECKING:
     from peer.daemon.node import Node
@@ -22,12 +22,6 @@ STOP_SECONDS = 1.8
 
 
 Beside = Callable[["Node"], Coroutine[Any, Any, None]]
-
-
-def check_platform() -> None:
-    """Nodes need signals, file locks and uvloop. All other commands do without."""
-    if os.name != "posix":
-        raise RunError("nodes need Linux, macOS or another POSIX system: on Windows, use WSL")
 
 
 def _feed(node: "Node") -> Coroutine[Any, Any, None]:

@@ -1,6 +1,7 @@
 """Refusing a simulation that would not fit, before it starts."""
 
 import os
+import sys
 from pathlib import Path
 
 from peer.errors import InputError
@@ -23,7 +24,9 @@ def needed_bytes(learner: Predictor, nodes: int, scenario: Scenario) -> int:
 def machine_bytes() -> int:
     """The machine's memory, or the container's if that is less."""
     limits = [path.read_text().strip() for path in map(Path, CONTAINER_LIMITS) if path.exists()]
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    physical = sys.maxsize  # Windows does not say.
+    if hasattr(os, "sysconf"):
+        physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([physical, *map(int, filter(str.isdigit, limits))])
 
 
