@@ -76,14 +76,17 @@ class Tap(Network):
         """What the first node of each cluster served after each cycle, as if it were a message."""
 
     def send(self, batches: list[Messages]) -> None:
-        for batch in batches:
-            if batch.kind == "model" or batch.kind.endswith("-sum"):
-                self._note(self._said, batch, batch.senders, sealed=True)
-        super().send(batches)
+        super().send(self._note_said(batches))
 
     def _deliver(self, batch: Messages) -> list[Messages]:
         self._note(self._heard, batch, batch.receivers, sealed=batch.kind.endswith("-share"))
-        return super()._deliver(batch)
+        return self._note_said(super()._deliver(batch))
+
+    def _note_said(self, batches: list[Messages]) -> list[Messages]:
+        for batch in batches:
+            if batch.kind == "model" or batch.kind.endswith("-sum"):
+                self._note(self._said, batch, batch.senders, sealed=True)
+        return batches
 
     def _note(self, log: dict[str, list[Messages]], batch: Messages, at: Ids, sealed: bool) -> None:
         """The simulator leaves keystreams out, so a sealed vector stands for ciphertext."""
