@@ -18,8 +18,6 @@ BATCH_ROWS = 400
 NOISE = 0.4
 """On each coordinate of a sum of `min_batch` rows, where a row has about 1. With less, a collector
 can tell rows by who was absent; more costs accuracy where rows are few."""
-TALLY_NOISE = 1.0
-"""The same for the counts of the quality figures. Less shows labels; more blurs rare classes."""
 PATIENCE = 5
 """Periods without a sum until a node with `min_batch` rows learns alone. With fewer, sites drift
 apart on a slow network; with more, a lone node starts late."""
@@ -46,17 +44,13 @@ SVM_PENALTY = 6.0
 """`svm` adds its weights per row, up to this. Less costs points with a dozen rows in all."""
 AVERAGED = 0.3
 """The share of a model's life that the served mean covers. More lags; less is noisy."""
-MAX_AVERAGED = 30
-"""The same, in models at most."""
+SETTLED = 0.25
+"""The cosine between steps below which a model is worth asking. Lower is ready later."""
 
 # Neural networks
 
 LOCAL_ROWS = 50
 """For each of a node's steps at home. Fewer add noise and take time; more leave fewer steps."""
-LOCAL_STEP = 1.0
-"""The size of such a step. Shorter ones gain nothing; longer ones let unlike sites drift apart."""
-SETTLED = 0.25
-"""The cosine between steps below which a model is worth asking. Lower is ready later."""
 
 # Scaling
 
@@ -68,8 +62,11 @@ either; higher leaves a drifting column cut off."""
 
 # Bad members
 
+RADIUS = 2.0
+"""Times the usual length, at which a sum or a merge is clipped. Lower slights a site that differs;
+higher gives a liar more pull."""
 DOUBTS = 3
-"""Far models in a row until a node adopts one. Fewer let two liars in; more heal slowly."""
+"""Far models, or surveys, in a row until one counts. Fewer let two liars in; more heal slowly."""
 YOUTH = 16
 """The steps, or surveys, during which a model may change wholly. Lower turns honest models away;
 higher gives a liar more room."""

@@ -87,6 +87,10 @@ class Views:
         """How many peers each of these nodes has in its view."""
         return np.count_nonzero(self.entries.take(nodes, axis=0) != NOBODY, axis=1)
 
+    def are_full(self, nodes: Ids) -> NDArray[np.bool_]:
+        """Which of these nodes may have more peers than their view holds."""
+        return self.entries[nodes, -1] != NOBODY
+
     def known(self) -> Ids:
         """Every id that these nodes may yet send to."""
         held = [self.entries, self._drawn, self._lost, self._awaited]

@@ -57,12 +57,15 @@ class Nodes(ABC):
         """How many received models were merged or adopted."""
         self.rejected = 0
         """How many received models were unsound or too far off."""
+        self.spoiled = 0
+        """How many sums were dropped."""
         self.agreement = 0.0
         """The recent cosine between received and current models, or 0 if that is negative."""
         self._rng = rng
         self._queues = Queues(learner.published_layout, self.count, options.queue_stride)
         self._doubts = np.zeros(self.count, np.uint8)
         self._doubted = np.full(self.count, NOBODY)
+        self._has_doubted = np.zeros(self.count, bool)  # In this period.
         self._receipts = 0
 
     @property
@@ -73,11 +76,6 @@ class Nodes(ABC):
     @abstractmethod
     def directions(self, nodes: Ids) -> Array:
         """One vector for each node's model, whose cosine with another's says how alike they are."""
-
-    @property
-    def spoiled(self) -> int:
-        """How many sums were dropped."""
-        return 0
 
     def uncovered_rows(self) -> int:
         """How many rows wait, because no sum comes about that would hide them."""
@@ -111,6 +109,7 @@ class Nodes(ABC):
 
         A node that has no model, or doubts its own, asks for one instead. A guest always asks.
         """
+        self._has_doubted[nodes] = False
         exchanges = self.views.tick(nodes)
         if not exchanges:
             return []
@@ -175,14 +174,21 @@ class Nodes(ABC):
         """Count the models that are far from their receiver's. Returns those to adopt even so.
 
         After several in a row, each from another sender than the last, a node concludes that its
-        own is the odd one. So a minority's model dies out, whether it is a lie or a mistake.
+        own is the odd one. So a minority's model dies out, whether it is a lie or a mistake. One a
+        period counts, which leaves time for a peer of the node's own choice to answer.
         """
+        if not some(far):
+            self._doubts[nodes] = 0
+            return far
         one_peer = self.views.entries[nodes, 1] == NOBODY
         news = (self._doubts[nodes] == 0) | (senders != self._doubted[nodes]) | one_peer
+        news &= far & ~self._has_doubted[nodes]
         doubts = (self._doubts[nodes] + news) * far % tuning.DOUBTS
-        self._doubts[nodes], self._doubted[nodes] = doubts, senders
-        self.rejected += int(np.count_nonzero(doubts))
-        return far & (doubts == 0)
+        self._doubts[nodes], self._doubted[nodes[news]] = doubts, senders[news]
+        self._has_doubted[nodes[news]] = True
+        convinced = news & (doubts == 0)
+        self.rejected += int(np.count_nonzero(far & ~convinced))
+        return convinced
 
     def _note_taken(self, own: Array, received: Array) -> None:
         """Given the models' directions, of which one pair a batch is enough for `agreement`."""

@@ -27,7 +27,7 @@ class Deep(GradientLearner):
         total, weights = np.zeros_like(weights), weights.copy()
         for part in batch.parts(tuning.LOCAL_ROWS):
             found = super().gradient(weights, part, scaling, population)
-            weights -= np.float32(tuning.LOCAL_STEP) * found
+            weights -= found
             found *= (part.counts / np.maximum(batch.counts, 1)).astype(np.float32)[:, None]
             total += found
         return total

@@ -14,6 +14,7 @@ from peer import tuning
 from peer.models import GradientLearner
 from peer.models.base import lengths, move
 from peer.rows import Array
+from peer.training import radius
 from peer.training.gradients import MAX_AGE, Means
 from peer.training.stack import Stack
 
@@ -28,6 +29,8 @@ class Pace(Stack):
     """How many. Steps shrink by this, and not by an age that another node could claim."""
     rows: Array
     """The usual number of rows in a sum."""
+    length: Array
+    """The usual length of a sum's gradient, at that weight."""
     power: Array
     """The usual mean square of the gradient."""
     trend: Array
@@ -36,22 +39,27 @@ class Pace(Stack):
     @staticmethod
     def unknown(nodes: int, learner: GradientLearner) -> "Pace":
         """Before the first sum. A trained model's gradients are small, so power starts higher."""
-        pace = Pace(*np.zeros((4, nodes), np.float32))
+        pace = Pace(*np.zeros((5, nodes), np.float32))
+        pace.length += learner.clip
         pace.power += learner.first_spread**2
         return pace
 
     def weigh(self, means: Means) -> Array:
-        """Note a sum, and weight its gradient by its rows, so that every row counts alike."""
+        """Note a sum, and weight its gradient by its rows, so that every row counts alike.
+
+        A gradient that then stands out by its length is clipped.
+        """
         np.minimum(self.sums + 1, MAX_AGE, out=self.sums)
         most = np.where(self.rows > 0, tuning.MAX_WEIGHT * self.rows, np.inf)
         rows = np.minimum(means.rows, most)
         move(
             self.rows, rows, np.where(self.rows > 0, np.maximum(1 / self.sums, tuning.FRICTION), 1)
         )
-        gradient = means.gradient * (rows / self.rows)[:, None]
-        power = np.vecdot(gradient, gradient) / gradient.shape[1]
+        weight, length = rows / self.rows, lengths(means.gradient) + 1e-9
+        weight *= radius.within(self.length, weight * length)
+        power = np.square(weight * length) / means.gradient.shape[1]
         move(self.power, power, 1 / np.minimum(self.sums + 1, tuning.HALVING))
-        return gradient
+        return means.gradient * weight[:, None]
 
 
 @dataclass
@@ -75,17 +83,19 @@ class Descent(Stack):
         short = lengths(self.weights) + lengths(self.lead) <= _MAX_LENGTH
         return short & (self.age >= 0) & (self.age <= MAX_AGE)
 
-    def near(self, other: "Descent") -> Array:
-        """Which differ by no more than their own length and the steps between them."""
-        steps = np.minimum(np.abs(other.age - self.age) + 2, tuning.YOUTH)
-        slack = steps * tuning.STEP * np.sqrt(self.weights.shape[1])
+    def apart(self, other: "Descent") -> Array:
+        """How many first steps would lead from each to the other."""
         apart = np.maximum(lengths(other.weights - self.weights), lengths(other.lead - self.lead))
-        return apart <= lengths(self.lead) + slack
+        return apart / self._first_step
 
-    def merge(self, other: "Descent", share: Array) -> None:
-        """Move each its share of the way to the other."""
-        for name, array in other.arrays.items():
-            move(self.arrays[name], array, share)
+    def reach(self, other: "Descent") -> Array:
+        """How far apart honest ones can be: their own length, and the steps between them."""
+        steps = np.minimum(np.abs(other.age - self.age) + 2, tuning.YOUTH)
+        return lengths(self.lead) / self._first_step + steps
+
+    @property
+    def _first_step(self) -> float:
+        return tuning.STEP * self.weights.shape[1] ** 0.5
 
     def step(self, learner: GradientLearner, means: Means, pace: Pace, population: Array) -> None:
         """Take one step for each node, on the loss over `population` rows and the penalty."""

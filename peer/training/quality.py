@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from peer import tuning
 from peer.models import Batch, GradientLearner
 from peer.models.base import Models, move
 from peer.models.losses import softmax
@@ -82,8 +81,11 @@ class Quality:
     def contribute(
         self, per_row: Array, batch: Batch, rows: Array, min_batch: int, rng: np.random.Generator
     ) -> Array:
-        """Each node's vector, for the `rows` that its batch stands for. Those need no noise."""
-        noise = tuning.TALLY_NOISE * np.sqrt(np.minimum(rows / min_batch, 1))
+        """Each node's vector, for the `rows` that its batch stands for, which need no noise.
+
+        Any `min_batch` rows bring noise as large as one row's count.
+        """
+        noise = np.sqrt(np.minimum(rows / min_batch, 1))
         noise = noise[:, None] * rng.standard_normal((len(rows), self.width))
         noise[:, 0] = 0
         return np.rint(_UNITS * (rows[:, None] * batch.mean(per_row) + noise)).astype(np.int32)

@@ -4,7 +4,7 @@ A scaling is the running mean of the surveys that a node has heard of. So it set
 odd survey moves it little. A survey that surprises starts the mean again, so a change is followed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,19 +43,35 @@ class Scaling(Stack):
             possible &= (array >= 0) & (array <= limit)
         return possible.all(axis=1)
 
-    def near(self, other: "Scaling", slack: float) -> Array:
-        """Which pairs agree on the columns that both know, as closely as their surveys allow."""
+    def apart(self, other: "Scaling") -> Array:
+        """By how many of the smaller scale each column differs, or 0 unless both know it."""
         least = np.minimum(self.scale, other.scale)
-        apart = np.abs(self.mean - other.mean) + np.abs(self.scale - other.scale)
-        slacks = slack + (tuning.YOUTH / (np.minimum(self.surveys, other.surveys) + 1)) ** 4
-        return ~((apart > slacks * least) & (least > 0)).any(axis=1)
+        apart = np.abs(self.mean - other.mean).astype(np.float32)
+        apart += np.abs(self.scale - other.scale)
+        return np.divide(apart, least, out=np.zeros_like(least), where=least > 0)
 
-    def learn(self, survey: "Scaling") -> None:
-        """Take in what a survey has found."""
-        moved = np.abs(survey.mean - self.mean) + np.abs(survey.scale - self.scale)
-        np.putmask(self.surveys, moved > tuning.SURPRISE * self.scale, 1)
+    def explains(self, apart: Array, other: "Scaling", slack: float) -> Array:
+        """Which pairs differ by no more than `slack`, and what having few surveys accounts for."""
+        if apart.max(initial=0) <= slack:
+            return np.ones(len(apart), bool)
+        youth = np.square(tuning.YOUTH / (np.minimum(self.surveys, other.surveys) + 1))
+        return (apart <= slack + youth * youth).all(axis=1)
+
+    def allows(self, survey: "Scaling") -> Array:
+        """Which surveys could be honest. Their values were cut off, so none is much farther."""
+        wide = replace(survey, scale=np.maximum(survey.scale, self.scale))
+        return survey.sound() & self.explains(self.apart(wide), survey, 3 * tuning.CUTOFF)
+
+    def is_surprised(self, survey: "Scaling") -> Array:
+        """The columns in which a survey differs by more than its noise would."""
+        return self.apart(survey) > tuning.SURPRISE
+
+    def learn(self, survey: "Scaling", news: Array) -> None:
+        """Take in what a survey has found. A surprise is clipped, unless it is taken for `news`."""
+        np.putmask(self.surveys, news, 1)
         surveys = (self.surveys + 1) * ((self.scale > 0) | (survey.scale > 0))
-        self.blend(survey, 1 / np.maximum(surveys, 1))
+        excess = np.where(news, 1, np.maximum(self.apart(survey) / tuning.SURPRISE, 1))
+        self.blend(survey, 1 / np.maximum(surveys, 1) / excess)
         self.surveys = surveys
 
     def merge(self, other: "Scaling", share: Array) -> None:

@@ -23,14 +23,15 @@ _ROUNDING = 2.0**-46  # A smaller spread, beside its mean, is what rounding leav
 
 
 def contribute(
-    x: Array, batch: Batch, rows: Array, scaling: Scaling, rng: np.random.Generator
+    x: Array, batch: Batch, rows: Array, scaling: Scaling, min_batch: int, rng: np.random.Generator
 ) -> Array:
     """Each node's vector, given its batch's columns `x` and the `rows` that these stand for."""
     mean, scale = batch.broadcast(scaling.mean), batch.broadcast(scaling.scale)
-    noise = scale * rng.standard_normal((2, *x.shape), np.float32)
+    centre, spread = _noise(x, batch, scaling, min_batch)
+    noise = spread * rng.standard_normal((2, *x.shape), np.float32)
     cut = np.clip(x, mean - tuning.CUTOFF * scale, mean + tuning.CUTOFF * scale)
     x = np.where(scale > 0, cut, x if scaling.scale.all() else _trimmed(x, batch))
-    x = np.where(np.isnan(x), mean + noise[0], x) + noise[1]
+    x = np.where(np.isnan(x), centre + noise[0], x) + noise[1]
 
     weights = rng.standard_exponential(x.shape) * ~np.isnan(x)
     x, total = np.nan_to_num(x), batch.mean(weights)
@@ -66,6 +67,23 @@ def finding(mean: Array, spread: Array, own: Scaling) -> Scaling:
     """What a survey says of the rows. If the scale was right, noise doubled their variance."""
     scale = spread * np.where(own.scale > 0, np.float32(0.5**0.5), np.float32(1))
     return Scaling(mean, scale, own.surveys)
+
+
+def _noise(x: Array, batch: Batch, scaling: Scaling, min_batch: int) -> tuple[Array, Array]:
+    """What stands for a gap, and how much noise a value gets.
+
+    Noise hides any spread below its own. So where `min_batch` rows of one node vary by less than
+    the scale, theirs sets it, and a scale that is too large can fall.
+    """
+    mean, scale = scaling.mean, scaling.scale
+    if batch.counts.max(initial=0) >= min_batch:
+        present = np.maximum(batch.mean((~np.isnan(x)).astype(np.float64)), 1e-9)
+        own = batch.mean(np.nan_to_num(x)) / present
+        spread = np.sqrt(batch.mean(np.nan_to_num(np.square(x - batch.broadcast(own)))) / present)
+        narrow = (present * batch.counts[:, None] >= min_batch) & (spread > 2**-32 * np.abs(own))
+        narrow &= spread < scale
+        mean, scale = np.where(narrow, own, mean), np.where(narrow, spread, scale)
+    return batch.broadcast(mean), batch.broadcast(scale)
 
 
 def _trimmed(x: Array, batch: Batch) -> Array:

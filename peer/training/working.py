@@ -7,7 +7,7 @@ import numpy as np
 
 from peer import tuning
 from peer.models import GradientLearner
-from peer.models.base import Models
+from peer.models.base import Models, lengths, move
 from peer.rows import Array
 from peer.training import bfloat
 from peer.training.optimiser import Descent
@@ -53,9 +53,21 @@ class Working:
         """Which could have been learnt at all."""
         return self.scaling.sound() & self.descent.sound()
 
-    def near(self, other: "Working") -> Array:
-        """Which pairs are as close as honest nodes' models are."""
-        return self.scaling.near(other.scaling, tuning.SURPRISE) & self.descent.near(other.descent)
+    def compare(self, other: "Working") -> tuple[Array, Array]:
+        """Which pairs are as close as honest nodes' models can be, and how far apart each is.
+
+        That is by weights, scaling and age, each in a unit below which no difference matters.
+        """
+        steps, scales = self.descent.apart(other.descent), self.scaling.apart(other.scaling)
+        near = steps <= self.descent.reach(other.descent)
+        near &= self.scaling.explains(scales, other.scaling, tuning.SURPRISE)
+        scales = lengths(scales) / max(scales.shape[1], 1) ** 0.5
+        apart = (
+            steps / tuning.LEAST_STEP,
+            100 * scales,
+            np.abs(self.descent.age - other.descent.age),
+        )
+        return near, np.maximum(np.column_stack(apart), 1)
 
     def outdates(self, other: "Working") -> Array:
         """Which are so much older that averaging would only set them back."""
@@ -70,10 +82,10 @@ class Working:
         ours, theirs = self.descent.age, other.descent.age
         return (theirs + 1) / (theirs + ours + 2)
 
-    def rescale(self, learner: GradientLearner, survey: Scaling) -> None:
+    def rescale(self, learner: GradientLearner, survey: Scaling, news: Array) -> None:
         """Take in a survey, and rewrite the weights of trained models for their new scaling."""
         mean, scale = self.scaling.mean.copy(), self.scaling.scale.copy()
-        self.scaling.learn(survey)
+        self.scaling.learn(survey, news)
         if some(trained := self.descent.age > 0):
             inverse = np.sign(scale) / np.maximum(scale, 1e-35)
             shift = np.nan_to_num((self.scaling.mean - mean) * inverse) * trained[:, None]
@@ -81,8 +93,11 @@ class Working:
             for weights in (self.descent.weights, self.descent.lead):
                 learner.rebase(weights, shift.astype(np.float32), stretch)
 
-    def merge(self, other: "Working", share: Array) -> None:
-        """Move each its share of the way to the other."""
-        self.scaling.merge(other.scaling, share)
-        self.descent.merge(other.descent, share)
-        self.quality.blend(other.quality.tallies, share)
+    def merge(self, other: "Working", shares: Array) -> None:
+        """Move each towards the other, by a share for each of the distances that `compare` gives."""
+        of_weights, of_scaling, of_age = shares.T
+        move(self.descent.weights, other.descent.weights, of_weights)
+        move(self.descent.lead, other.descent.lead, of_weights)
+        move(self.descent.age, other.descent.age, of_age)
+        self.scaling.merge(other.scaling, of_scaling)
+        self.quality.blend(other.quality.tallies, of_weights)

@@ -41,8 +41,6 @@ class Sums:
     def __init__(self, topic: str, count: int, width: int, min_batch: int, cipher: Cipher) -> None:
         self.share_kind, self.sum_kind = f"{topic}-share", f"{topic}-sum"
         self.width = width
-        self.spoiled = 0
-        """How many sums could not be opened."""
         self._min_batch, self._cipher = min_batch, cipher
         self._capacity = min(max(_USUAL_GIVERS, 2 * min_batch), MAX_GIVERS)
         byte, tag = np.dtype(np.uint8), cipher.tag_bytes
@@ -149,15 +147,13 @@ class Sums:
         return [sums] if len(sums) else []
 
     def open(self, sums: Messages) -> Totals:
-        """Take the keystreams off. A spoiled sum is dropped and counted."""
+        """Take the keystreams off. A spoiled sum comes to 0, as if it had no rows."""
         vectors, givers = sums.body["vector"].copy(), sums.body["givers"]
         each = zip(vectors, sums.body["tags"], givers, strict=True)
         sound = np.array([self._cipher.reveal(vector, tags[:n]) for vector, tags, n in each])
         sound &= (vectors[:, -1] == 0) & (givers >= 2) & (givers <= self._capacity)
-        self.spoiled += int(np.count_nonzero(~sound))
-        return Totals(
-            sums.receivers[sound], sums.senders[sound], givers[sound], vectors[sound, :-1]
-        )
+        vectors[~sound] = 0
+        return Totals(sums.receivers, sums.senders, np.maximum(givers, 1), vectors[:, :-1])
 
     def _places_of(self, nodes: Ids) -> NDArray[np.int32]:
         if some(idle := self._places[nodes] == NOBODY):

@@ -77,15 +77,14 @@ def test_shares_for_two_openers_are_not_mixed_and_a_full_sum_takes_no_more():
     assert one.sums.open(closed).vectors[0, 0] == sum(range(100, 132))
 
 
-def test_a_spoiled_or_repeated_sum_is_dropped_and_counted():
+def test_a_spoiled_or_repeated_sum_comes_to_nothing():
     one = Round()
     (closed,) = one.closed(one.shares(range(2, 12)))
     one_less = replace(closed, body={**closed.body, "givers": closed.body["givers"] - 1})
     stranger = Round().sums
-    assert not len(stranger.open(closed).vectors)
-    assert len(one.sums.open(closed).vectors) == 1
-    assert not len(one.sums.open(Messages.join([closed, one_less])).vectors)
-    assert (one.sums.spoiled, stranger.spoiled) == (2, 1)
+    assert not stranger.open(closed).vectors.any()
+    assert one.sums.open(closed).vectors.any()
+    assert not one.sums.open(Messages.join([closed, one_less])).vectors.any()
 
 
 def collectors_by_period(count, periods):

@@ -86,7 +86,7 @@ def test_keystreams_change_nothing_that_is_learnt():
     queues = []
     for options in Options(), Options(cipher=X25519Cipher()):
         network = network_of(blobs(NODES), options=options, drop=0.1)
-        network.nodes._secret = np.random.default_rng(0)
+        network.nodes._giving.rng = np.random.default_rng(0)
         queues.append(run(network, 20).nodes.queue_of(0))
     assert len(queues[0]["weights"]) > 5
     np.testing.assert_equal(*queues)

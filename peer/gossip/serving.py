@@ -1,0 +1,65 @@
+"""What a node serves: a moving mean of its models (Polyak and Ruppert), which sheds their noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from peer import tuning
+from peer.models.base import move
+from peer.rows import Array
+from peer.training.optimiser import Pace
+from peer.training.scaling import Scaling
+from peer.training.stack import Stack
+from peer.training.working import Working
+from sampler.messages import Ids
+
+
+@dataclass
+class Average(Stack):
+    """What `GradientLearner.publish` takes."""
+
+    weights: Array
+    mean: Array
+    scale: Array
+
+
+class Serving:
+    """Only every `stride`th node has a mean. It covers the latest part of the model's life."""
+
+    def __init__(self, models: Working, stride: int) -> None:
+        count, self._stride = len(models.descent.age), stride
+        self.settled = np.zeros(count, bool)
+        """Which nodes are worth asking."""
+        self.learning, self.since_step = np.zeros((2, count), np.int64)
+        """Periods since each node's model first learnt something, and since it last did."""
+        kept = models[np.arange(0, count, stride)]
+        mean, scale = np.nan_to_num(kept.scaling.mean), kept.scaling.scale
+        self._averages = Average(kept.descent.weights, mean, scale)
+
+    def weights(self, nodes: Ids, models: Working) -> Array:
+        """Those that these nodes serve, or their working ones while they have no mean."""
+        weights = models.descent.weights.take(nodes, axis=0)
+        kept = (nodes % self._stride == 0) & (self.learning[nodes] > 0)
+        weights[kept] = self._averages.weights[nodes[kept] // self._stride]
+        return weights
+
+    def take(
+        self, nodes: Ids, models: Working, pace: Pace, afresh: Array, among_many: Array
+    ) -> Average:
+        """Add each node's model to its mean, or start over with it, and return the means."""
+        learning, ages = self.learning[nodes], models.descent.age
+        # A life is counted by the node itself, in periods. Among many nodes gossip averages noise
+        # too, so there it is no longer than its steps, which spares a slow network the lag.
+        life = np.maximum(learning, pace.sums)
+        life = np.minimum(
+            life, np.where(among_many, np.minimum(ages, tuning.HALVING), tuning.HALVING)
+        )
+        share = np.where(afresh, 1, 1 / np.maximum(tuning.AVERAGED * life, 1))
+        average = self._averages[nodes // self._stride]
+        move(average.weights, models.descent.weights, share)
+        Scaling(average.mean, average.scale, average.scale).blend(models.scaling, share[:, None])
+        self._averages[nodes // self._stride] = average
+        calm = (np.minimum(learning, ages) >= tuning.YOUTH) & (pace.trend < tuning.SETTLED)
+        # A slow network takes few steps, and time has to stand in for them.
+        self.settled[nodes] |= calm | (learning >= tuning.HALVING)
+        return average
