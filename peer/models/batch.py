@@ -75,8 +75,8 @@ class Batch:
         elif self._are_few:
             pairs = zip(self._split(dense), weights[:, :, :width], strict=True)
             scores = np.concatenate([x @ matrix.T for x, matrix in pairs])
-        else:
-            scores = np.einsum("rod,rd->ro", self.repeat(weights[:, :, :width]), dense)
+        else:  # Not einsum, which reads stray memory when the width is 0.
+            scores = (self.repeat(weights[:, :, :width]) @ dense[:, :, None])[:, :, 0]
         sparse = self.rows.sparse
         if len(sparse.indices):
             models = self._model_of_entry()
