@@ -1,7 +1,7 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or newer has to be there.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= learning hardship traffic simulator simulator_rivals gossip federated \
+BENCHMARKS ?= learning hardship poisoning traffic simulator simulator_rivals gossip federated \
 	serving commands streams stream_engines live_stream reading epsilon ablation
 export OPENBLAS_NUM_THREADS := 1
 

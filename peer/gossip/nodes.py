@@ -109,7 +109,7 @@ class Nodes(ABC):
 
         A node that has no model, or doubts its own, asks for one instead. A guest always asks.
         """
-        self._has_doubted[nodes] = False
+        self._pass_period(nodes)
         exchanges = self.views.tick(nodes)
         if not exchanges:
             return []
@@ -153,6 +153,9 @@ class Nodes(ABC):
     @abstractmethod
     def _receive(self, wave: Messages) -> None:
         """Take in one model for each of some distinct nodes."""
+
+    def _pass_period(self, nodes: Ids) -> None:
+        self._has_doubted[nodes] = False
 
     def _is_behind(self, nodes: Ids) -> Array:
         """Which nodes should ask for a model as well as send theirs."""

@@ -30,6 +30,8 @@ from peer.training.working import Working
 from sampler.messages import Field, Ids, Messages, every, some
 from sampler.sums import CALL_PERIODS, TERM_PERIODS, NoCipher
 
+_FIRST_APART = 100  # Far more than is usual, so that nothing is clipped at first.
+
 
 class PrivateNodes(Nodes):
     """A node has no model until a survey or another node gives it one."""
@@ -54,7 +56,7 @@ class PrivateNodes(Nodes):
         self._pace = Pace.unknown(count, learner)
         self._headcount = Headcount.draw(count, rng)
         self._counted_rows = np.zeros(count, np.float32)
-        self._usually_apart = np.full((count, 3), tuning.HALVING, np.float32)
+        self._usually_apart = np.full((count, 3), _FIRST_APART, np.float32)
         self._surprises = np.zeros((count, columns), np.uint8)
         self._min_batch = options.min_batch
         # Others see draws of `rng`, so real noise has a generator of its own.
@@ -101,7 +103,6 @@ class PrivateNodes(Nodes):
         """Besides gossiping, pass on the sums that are complete, and give to the next ones."""
         rows = np.minimum(self.holdings.sizes(nodes), gradients.MAX_ROWS)
         self._headcount.tick(nodes, rows)
-        self._pass_period(nodes)
         if sent := super().tick(nodes):
             sent += self._groups.introduce(sent[0])
         return sent + self._groups.close(nodes) + self._give(nodes, rows)
@@ -122,6 +123,7 @@ class PrivateNodes(Nodes):
         super().restore(snapshot)
         self.models.descent.lead[:] = self.models.descent.weights
         self._pace = Pace.unknown(self.count, self.learner)
+        self._usually_apart[:], self._surprises[:] = _FIRST_APART, 0
         self._pace.sums[:] = self.ages
         self._serving = Serving(self.models, self._queues.stride)
         self._serving.settled[:] = snapshot["settled"]
@@ -139,6 +141,7 @@ class PrivateNodes(Nodes):
         return super()._state() | named | {"settled": self._serving.settled}
 
     def _pass_period(self, nodes: Ids) -> None:
+        super()._pass_period(nodes)
         self.models.descent.coast(nodes)
         self._serving.since_step[nodes] += 1
         self._serving.learning[nodes] += self.ages[nodes] > 0

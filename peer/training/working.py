@@ -94,7 +94,7 @@ class Working:
                 learner.rebase(weights, shift.astype(np.float32), stretch)
 
     def merge(self, other: "Working", shares: Array) -> None:
-        """Move each towards the other, by a share for each of the distances that `compare` gives."""
+        """Move each towards the other, by a share for each distance that `compare` gives."""
         of_weights, of_scaling, of_age = shares.T
         move(self.descent.weights, other.descent.weights, of_weights)
         move(self.descent.lead, other.descent.lead, of_weights)

@@ -56,7 +56,7 @@ def test_the_same_messages_in_the_same_order_give_the_same_queues(learner, merge
         return send(nodes, targets)
 
     def ticking(nodes):
-        for node in nodes if learner == "svm" else ():
+        for node in nodes:
             hosts[node].nodes._pass_period(np.arange(1))
         return tick(nodes)
 
