@@ -27,9 +27,13 @@ def error(network, node, rows=TEST):
 
 
 class Gated(Network):
-    """Only the nodes that are `up` run."""
+    """Only the nodes that are `up` run, and each ticks once in so many `periods`."""
 
-    up = True
+    up, periods = True, 1
+
+    def _chunks(self, nodes):
+        due = np.broadcast_to(self.cycle % self.periods == 0, self.nodes.count)
+        return super()._chunks(nodes[due[nodes]])
 
     def _churn(self):
         super()._churn()
@@ -96,6 +100,46 @@ def test_a_crowd_of_newcomers_sets_no_trained_node_back_and_is_soon_ready(seed):
         assert cycle < 10 or len(settled) == 30
 
 
+@pytest.mark.parametrize("count", [3, 16, 60])
+def test_a_newcomer_is_ready_within_five_cycles_at_the_clusters_error(count):
+    network = network_of(blobs(3000), nodes=count, kind=Gated)
+    network.up = np.arange(count) > 0
+    before = error(run(network, 100), 1)
+    network.up = True
+    network.nodes.views.introduce(np.arange(1), np.array([[1]]))
+    assert run(network, 5).nodes.is_settled(0)
+    assert error(network, 0) < before + 0.01
+
+
+def test_a_newcomer_that_runs_five_times_faster_than_its_only_peer_shares_its_model():
+    rows, test = blobs(600, classes=3, gap=8), blobs(3000, classes=3, gap=8, seed=1)
+    sites = holdings_of(*(rows[np.flatnonzero(rows.y != lacking)] for lacking in range(2)))
+    network = network_of(sites, kind=Gated)
+    network.up, network.periods = np.array([True, False]), np.array([5, 1])
+    run(network, 100).up = True
+    network.nodes.views.introduce(np.arange(2), np.array([[1], [0]]))
+    run(network, 5 * 60)
+    assert max(error(network, node, test) for node in range(2)) < central_error(rows, test) + 0.01
+
+
+@pytest.mark.parametrize("nodes", [1, 4, 30])
+@pytest.mark.parametrize("learner", ["svm", "regression"])
+def test_a_column_that_was_in_a_much_larger_unit_is_learnt_again(learner, nodes):
+    train, test = (blobs(count, columns=2, seed=count) for count in (900, 3000))
+    right = loss(run(network_of(train, learner, nodes=nodes), 100), test)
+    network = network_of(replace(train, dense=train.dense * 1e4), learner, nodes=nodes)
+    run(network, 100).nodes.holdings = Holdings.evenly(train, nodes)
+    assert loss(run(network, 200), test) < right + 0.01
+
+
+def test_a_restart_brings_no_noise_back():
+    network = run(network_of(blobs(16), "logistic"), 200)
+    nodes, served = network.nodes, network.nodes.queue_of(0)["weights"][-1]
+    noise = np.linalg.norm(nodes.directions(np.arange(1)) - served)
+    nodes.restore(nodes.snapshot())
+    assert np.linalg.norm(run(network, 3).nodes.queue_of(0)["weights"][-1] - served) < noise / 2
+
+
 @pytest.mark.parametrize("from_the_start", [True, False])
 def test_a_column_that_has_long_stuck_is_learnt_again_within_100_cycles(from_the_start):
     train, test = (blobs(count, columns=2, seed=count) for count in (600, 3000))
@@ -153,6 +197,7 @@ def test_sites_that_differ_join_restart_and_change_end_near_central_learning(see
     for _ in range(3):
         network.up = (rng.random(count) < 0.7) | (np.arange(count) < 2)
         network.scenario = Scenario(drop=rng.uniform(0, 0.5), delay=(0, rng.uniform(0, 3)))
+        network.periods = rng.choice([1, 1, 1, 2, 5], count)
         run(network, rng.integers(10, 40))
         changed = rng.integers(2, count)
         sites[changed] = site() if rng.random() < 0.7 else sites[changed][:0]
@@ -161,7 +206,7 @@ def test_sites_that_differ_join_restart_and_change_end_near_central_learning(see
         for name, array in state.items():  # It restarts without state.
             array[changed] = blank[name][changed]
         nodes.restore(state)
-    network.up, network.scenario = True, Scenario()
+    network.up, network.periods, network.scenario = True, 1, Scenario()
     rows = nodes.holdings.rows
     rows = rows[rng.permutation(len(rows))[:20_000]]
     bound = central_error(rows, rows) + 0.01

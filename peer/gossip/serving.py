@@ -50,14 +50,15 @@ class Serving:
         learning, ages = self.learning[nodes], models.descent.age
         # A life is counted by the node itself, in periods. Among many nodes gossip averages noise
         # too, so there it is no longer than its steps, which spares a slow network the lag.
-        life = np.maximum(learning, pace.sums)
-        life = np.minimum(
-            life, np.where(among_many, np.minimum(ages, tuning.HALVING), tuning.HALVING)
-        )
-        share = np.where(afresh, 1, 1 / np.maximum(tuning.AVERAGED * life, 1))
+        life = np.minimum(np.maximum(learning, pace.sums), np.where(among_many, ages, np.inf))
+        span = np.maximum(tuning.AVERAGED * np.minimum(life, tuning.HALVING), 1)
         average = self._averages[nodes // self._stride]
+        scaling = Scaling(average.mean, average.scale, average.scale)
+        # A mean over scales of different magnitude would follow the largest.
+        afresh = afresh | scaling.is_surprised(models.scaling).any(axis=1)
+        share = np.where(afresh, 1, 1 / span)
         move(average.weights, models.descent.weights, share)
-        Scaling(average.mean, average.scale, average.scale).blend(models.scaling, share[:, None])
+        scaling.blend(models.scaling, share[:, None])
         self._averages[nodes // self._stride] = average
         calm = (np.minimum(learning, ages) >= tuning.YOUTH) & (pace.trend < tuning.SETTLED)
         # A slow network takes few steps, and time has to stand in for them.

@@ -81,7 +81,7 @@ def _noise(x: Array, batch: Batch, scaling: Scaling, min_batch: int) -> tuple[Ar
         own = batch.mean(np.nan_to_num(x)) / present
         spread = np.sqrt(batch.mean(np.nan_to_num(np.square(x - batch.broadcast(own)))) / present)
         narrow = (present * batch.counts[:, None] >= min_batch) & (spread > 2**-32 * np.abs(own))
-        narrow &= spread < scale
+        narrow &= (spread < scale) & (np.abs(own - mean) < tuning.SURPRISE * scale)
         mean, scale = np.where(narrow, own, mean), np.where(narrow, spread, scale)
     return batch.broadcast(mean), batch.broadcast(scale)
 
