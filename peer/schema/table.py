@@ -35,7 +35,7 @@ class Coded:
     def parts(self) -> tuple[Sequence[Any], Array | None]:
         """The distinct values, and each row's index into them."""
         parts = self._code()
-        del self._code  # It holds every cell.
+        self._code = lambda: parts  # The first held every cell. Another thread may still call it.
         return parts
 
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from peer.data import Column, Kind, Schema
 from peer.errors import InputError
+from peer.schema.table import Coded
 
 NUMBERS = Schema((Column("a"), Column("b")), classes=(-1, 1))
 MIXED = Schema(
@@ -105,3 +106,10 @@ def test_any_json_gives_a_sound_row_or_an_input_error(schema, x, ys):
     assert not np.isinf(rows.dense).any()
     assert np.isfinite(rows.sparse.values).all()
     assert all(0 <= index < schema.hash_width for index in rows.sparse.indices)
+
+
+def test_two_threads_may_ask_for_a_columns_codes_at_once():
+    """From Python 3.12 on, `cached_property` lets both in."""
+    coded = Coded.of(["a", "b", "a"])
+    first, second = (Coded.parts.func(coded) for _ in range(2))
+    assert first[0] == second[0] == ["a", "b"]
