@@ -15,6 +15,7 @@ Ids = NDArray[np.int64]
 
 ID_BITS = 40
 NOBODY = -1
+_PLACE_BITS = 32  # Receivers are the core's own nodes, whose ids are short.
 
 
 def operand(number: float, dtype: DTypeLike = np.int64) -> NDArray[Any]:
@@ -94,13 +95,16 @@ class Messages:
         if every(self.receivers == self.receivers[:1]):  # As at a host of one node.
             yield from (self[i : i + 1] for i in range(len(self)))
             return
-        order = np.argsort(self.receivers, kind="stable")
-        while len(order):
-            receivers = self.receivers[order]
-            first = np.ones(len(order), bool)
+        # Sorting receivers with their places attached is several times quicker than an argsort.
+        keys = self.receivers << _PLACE_BITS | np.arange(len(self))
+        keys.sort()
+        while len(keys):
+            receivers = keys >> _PLACE_BITS
+            first = np.ones(len(keys), bool)
             np.not_equal(receivers[1:], receivers[:-1], out=first[1:])
-            yield self if len(order) == len(self) and first.all() else self[order[first]]
-            order = order[~first]
+            whole = len(keys) == len(self) and every(first)
+            yield self if whole else self[keys[first] & 2**_PLACE_BITS - 1]
+            keys = keys[~first]
 
 
 class Core(Protocol):

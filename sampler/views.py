@@ -178,13 +178,22 @@ class Views:
         by_id = np.concatenate([own, *heard], axis=1)
         by_id.sort()  # A peer's older entries now follow its freshest.
         ids = by_id >> _AGE_BITS
-        np.putmask(ids[:, 1:], ids[:, 1:] == ids[:, :-1], _NOBODY)
-        np.putmask(ids, ids == nodes[:, None], _NOBODY)
+        line, unwanted = ids.ravel(), ids == nodes[:, None]
+        repeated = np.empty_like(unwanted)
+        np.equal(line[1:], line[:-1], out=repeated.ravel()[1:])
+        repeated[:, 0] = False
+        ids |= -(unwanted | repeated).view(np.int8)  # NOBODY is -1.
 
         # A multiplicative hash with a random factor breaks ties, at one draw a view.
         factor = self._rng.bit_generator.random_raw((len(nodes), 1)).view(np.int64)
-        ties = (ids + _TIE_OFFSET) * factor >> _AGE_BITS & _TIE_MASK
-        by_age = (by_id << _BELOW_AGE | ties | ids).view(np.uint64)
+        ties = ids + _TIE_OFFSET
+        ties *= factor
+        ties >>= _AGE_BITS
+        ties &= _TIE_MASK
+        by_id <<= _BELOW_AGE
+        by_id |= ties
+        by_id |= ids
+        by_age = by_id.view(np.uint64)
         by_age.sort()  # NOBODY has every bit set, and so comes out as the oldest.
         kept = by_age[:, : self.size].copy()
         ages = np.minimum(kept >> _BELOW_AGE.view(np.uint64), MAX_AGE).astype(np.uint8)

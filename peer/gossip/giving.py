@@ -30,7 +30,9 @@ class Giving:
     def gradient(self, holdings: Holdings, nodes: Ids, models: Working, population: Array) -> Job:
         """A job that gives these nodes' vectors. It has its own copy of all that it needs."""
         learner, (batch, drawn) = self._learner, self._draw(holdings, nodes, models)
-        scaling = {name: getattr(models.scaling, name)[nodes] for name in ("mean", "scale")}
+        scaling = {
+            name: models.scaling.arrays[name].take(nodes, axis=0) for name in ("mean", "scale")
+        }
         weights, ages = models.descent.weights.take(nodes, axis=0), models.descent.age[nodes]
 
         def job() -> Array:

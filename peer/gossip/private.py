@@ -18,7 +18,7 @@ from peer.gossip.groups import Groups
 from peer.gossip.nodes import Nodes, Options
 from peer.gossip.serving import Serving
 from peer.models import GradientLearner
-from peer.models.base import Models
+from peer.models.base import Models, throughout
 from peer.rows import Array, Holdings
 from peer.training import bfloat, gradients, radius, surveys
 from peer.training.gradients import Means
@@ -244,14 +244,14 @@ class PrivateNodes(Nodes):
         return answers
 
     def _outgoing(self, nodes: Ids) -> Models:
-        minima, served = self._headcount.minima[nodes], np.zeros(len(nodes), np.uint8)
+        minima, served = self._headcount.minima.take(nodes, axis=0), np.zeros(len(nodes), np.uint8)
         return self.models[nodes].pack() | {"minima": minima, "served": served}
 
     def _receive(self, wave: Messages) -> None:
         nodes, minima, served = wave.receivers, wave.body["minima"], wave.body["served"]
         own, received = self.models[nodes], Working.unpack(wave.body)
         sound = received.sound() & self._quality.sound(received.quality.tallies)
-        sound &= (minima.min(axis=1) > 0) & (served <= 1)
+        sound &= throughout(minima > 0) & (served <= 1)
         self.rejected += int(np.count_nonzero(~sound))
         heeded = sound & ~own.ignores(received)
         older, (near, apart) = received.outdates(own), own.compare(received)
@@ -271,7 +271,7 @@ class PrivateNodes(Nodes):
         stalled = self._serving.settled[nodes] & (self._serving.since_step[nodes] > tuning.PATIENCE)
         news = afresh | ~stalled | (received.descent.age >= own.descent.age + 1)
         share = own.share_of(received)[:, None] if self.learner.merges else 1
-        usual = self._usually_apart[nodes]
+        usual = self._usually_apart.take(nodes, axis=0)
         own.merge(received, share * radius.within(usual, apart))
         self.models[nodes], self._usually_apart[nodes], self.started[nodes] = own, usual, True
         self._headcount.merge(nodes, minima)

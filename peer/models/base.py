@@ -46,8 +46,15 @@ def flat(array: Array) -> Array:
 
 def lengths(array: Array) -> Array:
     """The Euclidean length of each model's part of an array."""
-    lines = flat(array)
+    lines = array if array.ndim == 2 else flat(array)
     return np.sqrt(np.vecdot(lines, lines))
+
+
+def throughout(mask: Array) -> Array:
+    """Whether each model's part of a mask is all true, which is quickly seen when all parts are."""
+    return (
+        np.ones(len(mask), bool) if np.count_nonzero(mask) == mask.size else flat(mask).all(axis=1)
+    )
 
 
 def per_model(values: Array, like: Array) -> Array:

@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
-from peer.models.base import Models, Predictor, flat, move
+from peer.models.base import Models, Predictor, flat, move, throughout
 from peer.models.batch import Batch
 from peer.rows import Array
 
@@ -33,7 +33,7 @@ class Learner(Predictor):
         """Which models could have been learnt at all. The others are dropped."""
         sound = received["age"] >= 0
         for array in received.values():
-            sound &= np.isfinite(flat(array)).all(axis=1)
+            sound &= throughout(np.isfinite(array))
         return sound
 
     def near(self, own: Models, received: Models) -> Array:

@@ -13,6 +13,7 @@ from peer.rows import Array
 from peer.training.stack import Stack
 
 _DRAWS = 32  # The estimate is within a fifth or so.
+_ONES = np.ones(_DRAWS, np.float32)
 _GROWTH = np.float32(1.01)  # A period. So the draws of rows that have gone are forgotten.
 
 
@@ -31,13 +32,15 @@ class Headcount(Stack):
 
     def tick(self, nodes: Array, rows: Array) -> None:
         """Count the rows that these nodes hold now."""
-        own = np.minimum(self.draws[nodes] / np.maximum(rows, 1e-9)[:, None], 1)
-        self.minima[nodes] = np.minimum(self.minima[nodes] * _GROWTH, own)
+        own = self.draws.take(nodes, axis=0)
+        own /= np.maximum(rows, 1e-9, dtype=np.float32)[:, None]
+        grown = np.minimum(self.minima.take(nodes, axis=0) * _GROWTH, 1)
+        self.minima[nodes] = np.minimum(grown, own, out=own)
 
     def merge(self, nodes: Array, minima: Array) -> None:
         """Take in what other nodes have found."""
-        self.minima[nodes] = np.minimum(self.minima[nodes], np.maximum(minima, 1e-12))
+        self.minima[nodes] = np.minimum(self.minima.take(nodes, axis=0), np.maximum(minima, 1e-12))
 
     def rows(self, nodes: Array) -> Array:
         """The estimate of each of these nodes."""
-        return (_DRAWS - 1) / self.minima[nodes].sum(axis=1)
+        return (_DRAWS - 1) / (self.minima.take(nodes, axis=0) @ _ONES)

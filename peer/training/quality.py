@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from peer.models import Batch, GradientLearner
-from peer.models.base import Models, move
+from peer.models.base import Models, move, throughout
 from peer.models.losses import softmax
 from peer.rows import Array, Task
 from peer.training.stack import Stack
@@ -97,7 +97,7 @@ class Quality:
 
     def sound(self, tallies: Array) -> Array:
         """Which are within what rows and noise can give."""
-        return np.abs(tallies).max(axis=1) <= 2 * _WORST
+        return throughout(np.abs(tallies) <= 2 * _WORST)
 
     def class_shares(self, tallies: Array) -> Array:
         """Each class's share of the rows, or 0 while unknown. Noise can make one negative."""

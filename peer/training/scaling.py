@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peer import tuning
+from peer.models.base import throughout
 from peer.rows import MAX_MAGNITUDE, Array
 from peer.training.stack import Stack
 
@@ -32,7 +33,8 @@ class Scaling(Stack):
 
     def rest(self, nodes: Array) -> Array:
         """The periods until these nodes' next survey, which double as their scaling settles."""
-        least = self.surveys[nodes].min(axis=1, where=self.scale[nodes] > 0, initial=tuning.YOUTH)
+        surveys, scale = self.surveys.take(nodes, axis=0), self.scale.take(nodes, axis=0)
+        least = np.where(scale > 0, surveys, np.inf).min(axis=1, initial=tuning.YOUTH)
         return np.minimum(np.exp2(least - 1), tuning.SURVEY_PERIODS)
 
     def sound(self) -> Array:
@@ -41,7 +43,7 @@ class Scaling(Stack):
         possible = (np.abs(self.mean) <= limit) | np.isnan(self.mean) & (self.scale == 0)
         for array in (self.scale, self.surveys):
             possible &= (array >= 0) & (array <= limit)
-        return possible.all(axis=1)
+        return throughout(possible)
 
     def apart(self, other: "Scaling") -> Array:
         """By how many of the smaller scale each column differs, or 0 unless both know it."""
