@@ -57,7 +57,10 @@ class Pace(Stack):
         )
         weight, length = rows / self.rows, lengths(means.gradient) + 1e-9
         weight *= radius.within(self.length, weight * length)
-        power = np.square(weight * length) / means.gradient.shape[1]
+        # Weighted by itself, a mean square is that of the coordinates that matter, however few. For
+        # Gaussian noise it is three times the plain one.
+        squares = np.square(means.gradient)
+        power = np.square(weight * lengths(squares) / length) / 3
         move(self.power, power, 1 / np.minimum(self.sums + 1, tuning.HALVING))
         return means.gradient * weight[:, None]
 
