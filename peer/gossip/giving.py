@@ -6,8 +6,9 @@ from peer import tuning
 from peer.gossip.ahead import Job
 from peer.models import Batch, GradientLearner
 from peer.models.base import Models
+from peer.models.batch import NUMBERS_AT_ONCE
 from peer.rows import Array, Holdings
-from peer.training import bfloat, gradients, surveys, weighting
+from peer.training import gradients, packing, surveys, weighting
 from peer.training.gradients import MAX_ROWS, Means
 from peer.training.quality import Quality
 from peer.training.working import Working
@@ -22,6 +23,11 @@ class Giving:
     ) -> None:
         self._learner, self._min_batch, self.rng = learner, min_batch, rng
         self._quality = Quality(learner)
+        # Surveys are rare, so they draw enough to find a rare class, as far as time allows.
+        affordable = (
+            0 if learner.is_slow else NUMBERS_AT_ONCE // 2 // (columns + self._quality.width)
+        )
+        self._survey_rows = min(max(affordable, tuning.BATCH_ROWS), 10 * tuning.BATCH_ROWS)
         self.widths = {
             "gradient": len(learner.first) + gradients.EXTRA,
             "survey": self._quality.width + columns * surveys.WIDTH,
@@ -47,9 +53,8 @@ class Giving:
     def survey(
         self, holdings: Holdings, nodes: Ids, models: Working, served: Array, population: Array
     ) -> Array:
-        """These nodes' vectors. Surveys are rare, so they can draw enough to find a rare class."""
-        most = tuning.BATCH_ROWS * (1 if self._learner.is_slow else 10)
-        batch = Batch.draw(holdings, nodes, self.rng, most)
+        """These nodes' vectors."""
+        batch = Batch.draw(holdings, nodes, self.rng, self._survey_rows)
         scaling, quality = models.scaling[nodes], self._quality
         x, rows = self._learner.columns(batch.rows), np.minimum(batch.held, MAX_ROWS)
         sharpness = quality.sharpness(models.quality.tallies[nodes], population)
@@ -68,7 +73,7 @@ class Giving:
             mean, spread = surveys.moments(moments)
             return {"mean": mean, "spread": spread, **self._quality.found(tallies)}
         means = gradients.means(totals, givers)
-        return means.arrays | {"gradient": bfloat.narrow(means.gradient)}
+        return means.arrays | packing.pack("gradient", means.gradient)
 
     def _draw(self, holdings: Holdings, nodes: Ids, models: Working) -> tuple[Batch, Array]:
         """The rows for a gradient, and the number that their sum and its noise are divided by."""

@@ -139,10 +139,11 @@ class Nodes(ABC):
 
     def restore(self, snapshot: Mapping[str, Array]) -> None:
         """Go on from a snapshot of the same learner and number of nodes, or raise ValueError."""
-        state = self._state()
-        if _forms(snapshot) != _forms(state):
+        if _forms(snapshot) != _forms(self._state()):
             raise ValueError("the stored models are of another learner, shape or number of nodes")
-        for name, array in state.items():
+        # A stored queue stays whole, however long it is.
+        self._queues.resize(snapshot[f"queue.{next(iter(self._queues.rings))}"].shape[1])
+        for name, array in self._state().items():
             array[...] = snapshot[name]
         self.version += 1
 
@@ -204,4 +205,8 @@ class Nodes(ABC):
 
 
 def _forms(arrays: Mapping[str, Array]) -> dict[str, Field]:
-    return {name: Field(array.dtype, array.shape) for name, array in arrays.items()}
+    """Of a state's arrays, but for the length of the queue."""
+    return {
+        name: Field(a.dtype, a.shape[:1] + a.shape[1 + name.startswith("queue.") :])
+        for name, a in arrays.items()
+    }

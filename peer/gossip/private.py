@@ -20,7 +20,7 @@ from peer.gossip.serving import Serving
 from peer.models import GradientLearner
 from peer.models.base import Models, throughout
 from peer.rows import Array, Holdings
-from peer.training import bfloat, gradients, radius, surveys
+from peer.training import gradients, packing, radius, surveys
 from peer.training.gradients import Means
 from peer.training.headcount import Headcount
 from peer.training.optimiser import Descent, Pace
@@ -196,7 +196,8 @@ class PrivateNodes(Nodes):
     # Learning from sums
 
     def _step(self, nodes: Ids, found: Mapping[str, Array]) -> None:
-        means = Means(bfloat.widen(found["gradient"]), found["rows"], found["age"])
+        gradient = packing.unpack("gradient", found, len(self.learner.first))
+        means = Means(gradient, found["rows"], found["age"])
         sound = means.sound(self.learner.clip, self._min_batch)
         self.spoiled += int(np.count_nonzero(~sound))
         if not every(taken := sound & self.started[nodes]):
@@ -236,20 +237,22 @@ class PrivateNodes(Nodes):
 
     def _answer(self, asks: Messages) -> list[Messages]:
         """A settled node answers with the weights that it serves, which are less noisy."""
-        answers = super()._answer(asks)
-        for answer in answers:
-            answer.body["served"][:] = settled = self._serving.settled[answer.senders]
-            served = self._serving.weights(answer.senders[settled], self.models)
-            answer.body["weights"][settled] = bfloat.narrow(served)
-        return answers
+        settled = self._serving.settled[asks.receivers]
+        answers, nodes = super()._answer(asks[~settled]), asks.receivers[settled]
+        if len(nodes):
+            body = self._outgoing(nodes, self._serving.weights(nodes, self.models))
+            answers.append(Messages("model", nodes, asks.senders[settled], body))
+        return [Messages.join(answers)] if answers else []
 
-    def _outgoing(self, nodes: Ids) -> Models:
-        minima, served = self._headcount.minima.take(nodes, axis=0), np.zeros(len(nodes), np.uint8)
-        return self.models[nodes].pack() | {"minima": minima, "served": served}
+    def _outgoing(self, nodes: Ids, served: Array | None = None) -> Models:
+        return self.models[nodes].pack(served) | {
+            "minima": self._headcount.minima.take(nodes, axis=0),
+            "served": np.full(len(nodes), served is not None, np.uint8),
+        }
 
     def _receive(self, wave: Messages) -> None:
         nodes, minima, served = wave.receivers, wave.body["minima"], wave.body["served"]
-        own, received = self.models[nodes], Working.unpack(wave.body)
+        own, received = self.models[nodes], self.models.unpack(wave.body)
         sound = received.sound() & self._quality.sound(received.quality.tallies)
         sound &= throughout(minima > 0) & (served <= 1)
         self.rejected += int(np.count_nonzero(~sound))

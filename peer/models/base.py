@@ -52,9 +52,9 @@ def lengths(array: Array) -> Array:
 
 def throughout(mask: Array) -> Array:
     """Whether each model's part of a mask is all true, which is quickly seen when all parts are."""
-    return (
-        np.ones(len(mask), bool) if np.count_nonzero(mask) == mask.size else flat(mask).all(axis=1)
-    )
+    if np.count_nonzero(mask) == mask.size:
+        return np.ones(len(mask), bool)
+    return np.logical_and.reduce(flat(mask), axis=1)
 
 
 def per_model(values: Array, like: Array) -> Array:

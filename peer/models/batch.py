@@ -9,6 +9,9 @@ import numpy as np
 from peer.rows import Array, Holdings, Rows, bounds_of, spans
 from peer.tuning import BATCH_ROWS
 
+NUMBERS_AT_ONCE = 2**20
+"""Work that grows with both the rows and the model is done in parts of this size."""
+
 
 @dataclass(frozen=True, slots=True)
 class Batch:
@@ -122,8 +125,10 @@ def linear_scores(weights: Array, dense: Array, rows: Rows) -> Array:
     lines = weights.reshape(models * outputs, -1)
     width = dense.shape[1]
     scores = dense @ lines[:, :width].T
-    sparse = rows.sparse
-    if len(sparse.indices):
-        terms = lines.take(width + sparse.indices, axis=1) * sparse.values
-        scores += sparse.row_sums(terms.T)
+    if entries := len(rows.sparse.indices):
+        step = max(NUMBERS_AT_ONCE * len(rows) // (entries * len(lines)), 1)
+        for start in range(0, len(rows), step):
+            sparse = rows.sparse if step >= len(rows) else rows[start : start + step].sparse
+            terms = lines.take(width + sparse.indices, axis=1) * sparse.values
+            scores[start : start + step] += sparse.row_sums(terms.T)
     return scores.reshape(len(rows), models, outputs)

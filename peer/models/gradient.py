@@ -13,12 +13,11 @@ from peer import tuning
 from peer.errors import InputError
 from peer.models import losses
 from peer.models.base import Answer, Models, Predictor, lengths, majority_of_two
-from peer.models.batch import Batch
+from peer.models.batch import NUMBERS_AT_ONCE, Batch
 from peer.rows import Array, Rows, Task, bounds_of
 
 UNCUT = 1e6
 """Deviations at which a value is cut off all the same, so that its square fits a float32."""
-_NUMBERS_AT_ONCE = 2**20
 _ONE, _PAIR = np.array(1.0), np.arange(2)
 
 
@@ -126,7 +125,7 @@ class GradientLearner(Predictor):
     def clipped(self, weights: Array, batch: Batch, target: Array) -> Array:
         """`gradient` on `features`. Each row goes through `backward` as a stack of its own."""
         total, owners = np.zeros_like(weights), batch.repeat(np.arange(len(weights)))
-        step = max(_NUMBERS_AT_ONCE // weights.shape[1], 1)
+        step = max(NUMBERS_AT_ONCE // weights.shape[1], 1)
         for start in range(0, len(owners), step):
             part = slice(start, start + step)
             own, x = self.named(weights[owners[part]]), self._matrix(batch.rows[part])[:, None]
@@ -221,7 +220,7 @@ class GradientLearner(Predictor):
         return answer
 
     def _forward(self, parameters: Models, features: Rows) -> Array:
-        step = max(_NUMBERS_AT_ONCE // self.inputs, 1)
+        step = max(NUMBERS_AT_ONCE // self.inputs, 1)
         parts = (features[start : start + step] for start in range(0, max(len(features), 1), step))
         return np.concatenate([self.forward(parameters, self._matrix(p)[None]) for p in parts], 1)
 

@@ -9,13 +9,11 @@ from peer import tuning
 from peer.models import GradientLearner
 from peer.models.base import Models, lengths, move
 from peer.rows import Array
-from peer.training import bfloat
+from peer.training import packing
 from peer.training.optimiser import Descent
 from peer.training.quality import Tallies
 from peer.training.scaling import Scaling
 from sampler.messages import some
-
-_NARROWED = ("weights", "lead")
 
 
 @dataclass
@@ -34,20 +32,27 @@ class Working:
         self.quality[nodes] = values.quality
 
     @property
-    def arrays(self) -> Models:
-        """Every field by name."""
-        return self.scaling.arrays | self.descent.arrays | self.quality.arrays
+    def is_large(self) -> bool:
+        """Whether only the lead travels. The weights follow it, unsmoothed by gossip."""
+        return self.descent.lead.shape[1] >= packing.LONG
 
-    def pack(self) -> Models:
-        """As it travels."""
-        return self.arrays | {name: bfloat.narrow(self.arrays[name]) for name in _NARROWED}
+    def pack(self, served: Array | None = None) -> Models:
+        """As it travels, with the `served` weights in the place of its own if they are given."""
+        body = self.scaling.arrays | self.quality.arrays | {"age": self.descent.age}
+        if self.is_large:
+            return body | packing.pack("lead", self.descent.lead if served is None else served)
+        body |= packing.pack("weights", self.descent.weights if served is None else served)
+        return body | packing.pack("lead", self.descent.lead)
 
-    @staticmethod
-    def unpack(body: Mapping[str, Array]) -> "Working":
-        """The inverse of `pack`."""
-        arrays = {**body, **{name: bfloat.widen(body[name]) for name in _NARROWED}}
-        scaling, descent = ([arrays[f.name] for f in fields(part)] for part in (Scaling, Descent))
-        return Working(Scaling(*scaling), Descent(*descent), Tallies(arrays["tallies"]))
+    def unpack(self, body: Mapping[str, Array]) -> "Working":
+        """Packed models of the same kind as these."""
+        size = self.descent.lead.shape[1]
+        lead = packing.unpack("lead", body, size)
+        descent = Descent(
+            body["age"], lead if self.is_large else packing.unpack("weights", body, size), lead
+        )
+        scaling = Scaling(*(body[field.name] for field in fields(Scaling)))
+        return Working(scaling, descent, Tallies(body["tallies"]))
 
     def sound(self) -> Array:
         """Which could have been learnt at all."""
@@ -96,7 +101,8 @@ class Working:
     def merge(self, other: "Working", shares: Array) -> None:
         """Move each towards the other, by a share for each distance that `compare` gives."""
         of_weights, of_scaling, of_age = shares.T
-        move(self.descent.weights, other.descent.weights, of_weights)
+        if not self.is_large:
+            move(self.descent.weights, other.descent.weights, of_weights)
         move(self.descent.lead, other.descent.lead, of_weights)
         move(self.descent.age, other.descent.age, of_age)
         self.scaling.merge(other.scaling, of_scaling)
