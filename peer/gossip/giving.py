@@ -42,7 +42,7 @@ class Giving:
         weights, ages = models.descent.weights.take(nodes, axis=0), models.descent.age[nodes]
 
         def job() -> Array:
-            found = learner.gradient(weights, batch, scaling, population)
+            found = learner.course(weights, batch, scaling, population, ages)
             if learner.class_weight:
                 found *= (batch.counts / drawn)[:, None]
             means = Means(found, np.minimum(batch.held, MAX_ROWS), ages)

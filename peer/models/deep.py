@@ -20,14 +20,20 @@ class Deep(GradientLearner):
     def slopes(self, scores: Array, target: Array) -> Array:
         return super().slopes(scores, target) * np.float32(self.clip)
 
-    def gradient(self, weights: Array, batch: Batch, scaling: Models, population: Array) -> Array:
-        """The mean along a short descent, on which each row is met once, as in FedAvg."""
-        if batch.counts.max(initial=0) < 2 * tuning.LOCAL_ROWS:
-            return super().gradient(weights, batch, scaling, population)
+    def course(
+        self, weights: Array, batch: Batch, scaling: Models, population: Array, ages: Array
+    ) -> Array:
+        """The mean gradient along a short descent, on which each row is met once, as in FedAvg.
+
+        Its steps fade with age, or unlike sites would settle beside the optimum (Li et al., 2020).
+        """
+        sizes = np.maximum(1 - np.square(ages / np.float32(tuning.HALVING)), 0)[:, None]
+        if batch.counts.max(initial=0) < 2 * tuning.LOCAL_ROWS or not sizes.any():
+            return self.gradient(weights, batch, scaling, population)
         total, weights = np.zeros_like(weights), weights.copy()
         for part in batch.parts(tuning.LOCAL_ROWS):
-            found = super().gradient(weights, part, scaling, population)
-            weights -= found
+            found = self.gradient(weights, part, scaling, population)
+            weights -= sizes * found
             found *= (part.counts / np.maximum(batch.counts, 1)).astype(np.float32)[:, None]
             total += found
         return total

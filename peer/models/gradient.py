@@ -107,6 +107,23 @@ class GradientLearner(Predictor):
         """
         return self.clipped(weights, *self.prepared(batch, scaling))
 
+    def course(
+        self, weights: Array, batch: Batch, scaling: Models, population: Array, ages: Array
+    ) -> Array:
+        """What nodes whose models have these ages give to a sum in the gradient's place."""
+        return self.gradient(weights, batch, scaling, population)
+
+    def power(self, gradient: Array) -> Array:
+        """The mean square of each gradient, by whose root a step is divided.
+
+        Hashed slots are mostly idle, and would dilute it until the bias and the common words took
+        huge steps. So there each square is weighted by itself, which triples that of plain noise.
+        """
+        if not self.shape.sparse:
+            return np.vecdot(gradient, gradient) / gradient.shape[1]
+        squares = np.square(gradient)
+        return np.vecdot(squares, squares) / (3 * squares.sum(axis=1) + 1e-30)
+
     def prepared(self, batch: Batch, scaling: Models) -> tuple[Batch, Array]:
         """The batch as `features`, and the targets for its scores."""
         mean, scale = batch.broadcast(scaling["mean"]), batch.broadcast(scaling["scale"])

@@ -44,7 +44,7 @@ class Pace(Stack):
         pace.power += learner.first_spread**2
         return pace
 
-    def weigh(self, means: Means) -> Array:
+    def weigh(self, learner: GradientLearner, means: Means) -> Array:
         """Note a sum, and weight its gradient by its rows, so that every row counts alike.
 
         A gradient that then stands out by its length is clipped.
@@ -55,14 +55,11 @@ class Pace(Stack):
         move(
             self.rows, rows, np.where(self.rows > 0, np.maximum(1 / self.sums, tuning.FRICTION), 1)
         )
-        weight, length = rows / self.rows, lengths(means.gradient) + 1e-9
-        weight *= radius.within(self.length, weight * length)
-        # Weighted by itself, a mean square is that of the coordinates that matter, however few. For
-        # Gaussian noise it is three times the plain one.
-        squares = np.square(means.gradient)
-        power = np.square(weight * lengths(squares) / length) / 3
-        move(self.power, power, 1 / np.minimum(self.sums + 1, tuning.HALVING))
-        return means.gradient * weight[:, None]
+        weight = rows / self.rows
+        weight *= radius.within(self.length, weight * lengths(means.gradient) + 1e-9)
+        gradient = means.gradient * weight[:, None]
+        move(self.power, learner.power(gradient), 1 / np.minimum(self.sums + 1, tuning.HALVING))
+        return gradient
 
 
 @dataclass
@@ -102,7 +99,7 @@ class Descent(Stack):
 
     def step(self, learner: GradientLearner, means: Means, pace: Pace, population: Array) -> None:
         """Take one step for each node, on the loss over `population` rows and the penalty."""
-        gradient = pace.weigh(means)
+        gradient = pace.weigh(learner, means)
         gradient += learner.decay(population)[:, None] * self.weights
         step = learner.direction(self.lead, gradient, np.sqrt(pace.power)[:, None] + 1e-9)
         behind = self.weights - self.lead
