@@ -47,11 +47,24 @@ def classifiers(data: Path) -> Iterator[Figure]:
     for name in ("SpamBase", "banknote", "wine", "pendigits", "ijcnn1", "SMS", "adult"):
         found = dataset(data, name)
         cycles = range(10, 251 if name == "pendigits" else 101, 10)
-        curve = mean_curve(found, cycles, nodes=min(len(found.train), MOST_NODES))
-        central = central_error(found)
+        count, curves, misses = min(len(found.train), MOST_NODES), [], []
+        for seed in SEEDS:
+            experiment = Experiment(found, nodes=count, seed=seed)
+            curves.append([point["error"] for point in experiment.run(cycles).curve])
+            misses.append(_calibration_error(experiment, found))
+        curve, central = np.mean(curves, axis=0), central_error(found)
         needed = first_within(cycles, curve, central + 0.01)
         yield Figure(f"{name}, cycle 100", "error", curve[9], "scikit-learn", central, False)
         yield Figure(f"{name}, to within a point of it", "cycles", needed)
+        yield Figure(f"{name}, at the end", "calibration error", np.mean(misses))
+
+
+def _calibration_error(experiment: Experiment, found: Dataset) -> float:
+    """Of one node's confidences, in ten bins."""
+    said = experiment.nodes.learner.answer(experiment.nodes.queue_of(0), found.test)
+    bins = np.minimum(10 * said["confidence"], 9).astype(int)
+    surplus = np.bincount(bins, said["confidence"] - (said["label"] == found.test.y))
+    return np.abs(surplus).sum() / len(found.test)
 
 
 def other_learners(data: Path) -> Iterator[Figure]:
