@@ -60,7 +60,7 @@ groups:
           summary: "{{ $labels.instance }} keeps refusing messages: {{ $labels.reason }}"
           description: Its log names the sender and what is wrong.
 
-      # Only a sum's opener counts it, and that role moves on, hence the wide window.
+      # In a large cluster a node hears of only some sums, hence the wide window.
       - alert: GossiplearnSumsSpoiled
         expr: increase(gossiplearn_sums_spoiled_total[5m]) > 0
         for: 6m
