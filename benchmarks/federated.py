@@ -29,7 +29,7 @@ from benchmarks.figures import Figure, main
 from benchmarks.live import free_ports
 from peer.data import Dataset, deal, write_cluster
 
-RUNS = 3
+RUNS = 5
 EPOCH = 10**9
 
 
