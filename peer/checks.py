@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from peer.gossip import Nodes, Options, make_nodes
-from peer.models import Predictor, learner_class, learner_name, make_learner
+from peer.models import GradientLearner, Predictor, learner_class, learner_name, make_learner
 from peer.models.base import layout_of
 from peer.rows import Holdings, Rows, Shape, Sparse, Task
 from peer.simulation import measures
@@ -24,6 +24,21 @@ def check_learner(learner: str | type[Predictor]) -> None:
         except Exception as error:
             error.add_note(f"{name} fails the check {check.__name__}")
             raise
+
+
+def has_the_gradient_of_its_scores(name: str) -> None:
+    """Along a random direction in each parameter, `backward` agrees with finite differences."""
+    learner, rng = _trained(name, _easy(1), 1, 0).learner, np.random.default_rng(0)
+    if not isinstance(learner, GradientLearner) or learner.task is Task.CLUSTER:
+        return
+    at = learner.named(learner.first[None] + rng.normal(size=len(learner.first)) / 10)
+    x, slopes = (rng.normal(size=(1, 5, width)) for width in (learner.inputs, learner.outputs))
+    for key, gradient in learner.backward(at, x, slopes).items():
+        way = rng.normal(size=at[key].shape)
+        ahead, behind = (learner.forward(at | {key: at[key] + h * way}, x) for h in (1e-3, -1e-3))
+        expected, found = np.sum((ahead - behind) * slopes) / 2e-3, np.sum(gradient * way)
+        agree = abs(found - expected) <= 0.1 * np.linalg.norm(gradient) + 1e-3
+        _expect(agree, f"backward gives a slope of {found:.3g} by {key!r}, forward {expected:.3g}")
 
 
 def learns_with_many_rows_at_each_node(name: str) -> None:
@@ -86,6 +101,7 @@ def restores_its_queue_from_a_snapshot(name: str) -> None:
 
 
 CHECKS: list[Callable[[str], None]] = [
+    has_the_gradient_of_its_scores,
     learns_with_many_rows_at_each_node,
     learns_with_one_row_at_each_node,
     learns_though_some_nodes_have_no_rows,

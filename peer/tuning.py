@@ -35,8 +35,9 @@ LEAST_STEP = 0.15
 """The share of the first step that always remains. It trades noise for following a change."""
 FRICTION = 0.1
 """1 less the momentum. More lets a single sum's noise through; less overshoots."""
-MAX_WEIGHT = 4
-"""A sum counts as so many usual ones at most. Lower slights a large site; higher trusts a liar."""
+DILUTION = 12.0
+"""By which idle weights may lower a gradient's mean square. Lower slows a network; higher lets
+text and wide layers swing."""
 PENALTY = 0.5
 """Of the squared weights, against the loss summed over all rows. More biases values and
 probabilities; less lets noise in where rows are few."""

@@ -252,3 +252,44 @@ def test_a_good_regression_knows_its_rmse_and_accuses_no_site():
         assert not compare(nodes.learner, nodes.queue_of(0), nodes.holdings[0], nodes.quality(0))[
             "disagrees"
         ]
+
+
+def test_a_node_with_no_rows_spoils_no_sum_under_class_weights():
+    network = network_of(holdings_of(blobs(200), blobs(200, seed=2), TEST[:0]))
+    network.nodes.learner.class_weight = "balanced"
+    assert loss(run(network, 60), TEST) < central_error(TEST, TEST) + 0.02
+    assert not network.nodes.spoiled
+
+
+def test_a_column_that_is_constant_at_some_sites_and_far_off_at_others_ruins_no_regression():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(800, 4))
+    x[:400, 3], x[400:, 3] = 0, x[400:, 3] + 5e4
+    rows = Rows.of(x, x[:, 0] + x[:, 1] + rng.normal(size=800) / 10)
+    network = run(network_of(rows, "regression", nodes=4, partition=(0, 60)), 60)
+    errors = [error(run(network, 10), 0, rows[:400]) for _ in range(15)]
+    assert max(errors) < rows.y.std()
+    assert errors[-1] < 0.15
+
+
+def test_a_column_of_gaps_alone_is_served_with_numbers():
+    rows = blobs(400)
+    rows.dense[:, 2] = np.nan
+    queue = run(network_of(rows, nodes=4), 30).nodes.queue_of(0)
+    assert all(np.isfinite(array).all() for array in queue.values())
+
+
+@pytest.mark.parametrize("learner", ["svm", "logistic"])
+def test_classes_that_do_not_overlap_are_soon_worth_asking(learner):
+    x = np.random.default_rng(0).normal(size=(600, 3))
+    nodes = run(network_of(Rows.of(x, x[:, 0] + x[:, 1] > 0.8), learner, nodes=3), 60).nodes
+    assert all(map(nodes.is_settled, range(3)))
+
+
+def test_a_wide_network_settles():
+    x = np.random.default_rng(0).normal(size=(400, 3))
+    rows = Rows.of(x, x[:, 0] + x[:, 1] > 0.8)
+    assert (
+        loss(run(network_of(rows, "mlp", nodes=2, shape=Shape(3, 0, 2, (400, 400))), 150), rows)
+        < 0.02
+    )

@@ -29,7 +29,8 @@ def carry(snapshot: Models, change: Change) -> Models:
         size: _blank(config, replace(small, **{size: getattr(small, size) + 1})) for size in _SIZES
     }
     carried = {}
-    for name, array in _unpacked(snapshot, change.old.make_learner()).items():
+    old, new = change.old.make_learner(), config.make_learner()
+    for name, array in _unpacked(snapshot, old).items():
         if name == _TALLIES:
             carried[name] = blank[name].repeat(len(array), axis=0)
             continue
@@ -41,6 +42,9 @@ def carry(snapshot: Models, change: Change) -> Models:
                 places = _inputs(change, sizes, array.shape[axis], blank[name].shape[axis])
                 array = _take(array, axis, places, np.nan if name == "model.mean" else 0)
         carried[name] = array
+    if isinstance(old, GradientLearner) and isinstance(new, GradientLearner):
+        for name, gain in old.gains.items():
+            carried[f"{_WEIGHTS}/{name}"] = carried[f"{_WEIGHTS}/{name}"] * (gain / new.gains[name])
     parts = [carried.pop(name) for name in blank if name.startswith(f"{_WEIGHTS}/")]
     if parts:
         carried[_WEIGHTS] = np.hstack([part.reshape(len(part), -1) for part in parts])

@@ -44,7 +44,7 @@ class Giving:
         def job() -> Array:
             found = learner.course(weights, batch, scaling, population, ages)
             if learner.class_weight:
-                found *= (batch.counts / drawn)[:, None]
+                found *= (batch.counts / np.maximum(drawn, 1))[:, None]
             means = Means(found, np.minimum(batch.held, MAX_ROWS), ages)
             return gradients.contribute(means, drawn, self._min_batch, self.rng)
 

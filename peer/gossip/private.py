@@ -86,7 +86,7 @@ class PrivateNodes(Nodes):
     def quality(self, node: int) -> dict[str, Any]:
         """A cluster that fits in a view has counted its rows. A larger one estimates them."""
         models, nodes = self.models, np.array([node])
-        figures = self._quality.figures(models.quality.tallies[node], models.scaling.scale[node])
+        figures = self._quality.figures(self._serving.tallies(nodes)[0], models.scaling.scale[node])
         counted = self._counted_rows[node] * ~self.views.are_full(nodes)[0]
         rows = round(float(counted or self.population(nodes)[0]))
         return {"rows": rows, **figures} if self.ready(node) else {}
@@ -155,13 +155,14 @@ class PrivateNodes(Nodes):
         if some(alone := (groups.since_sum[nodes] > tuning.PATIENCE) & (rows >= self._min_batch)):
             self._learn_alone(nodes[alone], due[alone])
         calls, for_survey = groups.calls_to(nodes, rows)
-        for topic, vectors, wanted in (
-            ("survey", self._survey, for_survey),
-            ("gradient", self._gradient, self._has_gradient(calls.receivers)),
-        ):
-            if len(givers := calls.receivers[wanted]):
-                sizes = self.holdings.sizes(givers)
-                sent.append(groups.give(topic, calls[wanted], sizes, vectors(givers)))
+        if len(givers := calls.receivers[for_survey]):
+            sizes = self.holdings.sizes(givers)
+            sent.append(groups.give("survey", calls[for_survey], sizes, self._survey(givers)))
+        if len(calls := calls[self._has_gradient(calls.receivers)]):
+            vectors = self._gradient(
+                calls.receivers
+            )  # A thread's is of the rows that it began with.
+            sent.append(groups.give("gradient", calls, gradients.rows_in(vectors), vectors))
         return sent
 
     def _has_gradient(self, nodes: Ids) -> Array:
@@ -211,7 +212,7 @@ class PrivateNodes(Nodes):
 
     def _rescale(self, nodes: Ids, found: Mapping[str, Array]) -> None:
         scaling = self.models.scaling[nodes]
-        survey = surveys.finding(found["mean"], found["spread"], scaling)
+        survey = surveys.finding(found["mean"], found["spread"], scaling).covering(scaling)
         sound = scaling.allows(survey) & self._quality.sound(found["tallies"]) & (found["rows"] > 0)
         self.spoiled += int(np.count_nonzero(~sound))
         nodes, survey = nodes[sound], survey[sound]
@@ -224,6 +225,7 @@ class PrivateNodes(Nodes):
         rows = np.minimum(found["rows"][sound], 2**31)
         # A survey of many rows is precise enough by itself. Small ones are averaged.
         tallies = found["tallies"][sound] * (models.descent.age > 0)[:, None]
+        self._serving.has_levelled[nodes] = self._quality.is_level(models.quality.tallies, tallies)
         models.quality.blend(tallies, np.maximum(rows / (rows + 100), 0.5))
         self.models[nodes] = models
         self.started[nodes], self._groups.since_survey[nodes] = True, 0
@@ -253,6 +255,7 @@ class PrivateNodes(Nodes):
     def _receive(self, wave: Messages) -> None:
         nodes, minima, served = wave.receivers, wave.body["minima"], wave.body["served"]
         own, received = self.models[nodes], self.models.unpack(wave.body)
+        received.scaling = received.scaling.covering(own.scaling)
         sound = received.sound() & self._quality.sound(received.quality.tallies)
         sound &= throughout(minima > 0) & (served <= 1)
         self.rejected += int(np.count_nonzero(~sound))
@@ -300,7 +303,7 @@ class PrivateNodes(Nodes):
         average = self._serving.take(nodes, models, self._pace[nodes], afresh, among_many)
         published = self.learner.publish(**average.arrays)
         if "sharpness" in published:
-            tallies = models.quality.tallies
+            tallies = self._serving.tallies(nodes)
             published["sharpness"] = self._quality.sharpness(tallies, self.population(nodes))
         self._queues.push(nodes, published, afresh)
         self.version += 1

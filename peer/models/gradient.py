@@ -91,6 +91,11 @@ class GradientLearner(Predictor):
         """A guess at the root mean square of a new model's gradient."""
         return tuning.FIRST_GRADIENT * self.clip / math.sqrt(len(self.first))
 
+    @property
+    def gains(self) -> dict[str, float]:
+        """What `forward` multiplies parameters by, where that depends on the shape."""
+        return {}
+
     def named(self, weights: Array) -> Models:
         """A stack of such vectors as views of the named parameters."""
         parts = self._parts.items()
@@ -116,13 +121,16 @@ class GradientLearner(Predictor):
     def power(self, gradient: Array) -> Array:
         """The mean square of each gradient, by whose root a step is divided.
 
-        Hashed slots are mostly idle, and would dilute it until the bias and the common words took
-        huge steps. So there each square is weighted by itself, which triples that of plain noise.
+        Idle weights, such as most hashed slots or those of a wide layer, would dilute it until
+        the few busy ones took huge steps. So it is at least a part of the mean that weights each
+        square by itself, and thus ignores the idle.
         """
-        if not self.shape.sparse:
-            return np.vecdot(gradient, gradient) / gradient.shape[1]
         squares = np.square(gradient)
-        return np.vecdot(squares, squares) / (3 * squares.sum(axis=1) + 1e-30)
+        total = squares @ np.ones(squares.shape[1], squares.dtype)
+        return np.maximum(
+            total / squares.shape[1],
+            np.vecdot(squares, squares) / (tuning.DILUTION * total + 1e-30),
+        )
 
     def prepared(self, batch: Batch, scaling: Models) -> tuple[Batch, Array]:
         """The batch as `features`, and the targets for its scores."""

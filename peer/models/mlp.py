@@ -37,6 +37,10 @@ class Mlp(Deep):
         _, *later = self.layers.values()
         return [math.sqrt(2) / self.clip, *(math.sqrt(2 / inputs) for _, inputs in later)]
 
+    @property
+    def gains(self) -> dict[str, float]:
+        return dict(zip(self.layers, self._gains, strict=True))
+
     def initial(self, rng: np.random.Generator) -> Models:
         """Hashed slots start at 0, so that a word that nobody has says nothing."""
         layers = {name: rng.standard_normal(shape) for name, shape in self.layers.items()}
@@ -57,7 +61,7 @@ class Mlp(Deep):
     def _passes(self, parameters: Models, x: Array) -> tuple[list[Array], Array]:
         """Each layer's inputs, and the scores."""
         inputs = []
-        for name, gain in zip(self.layers, self._gains, strict=True):
+        for name, gain in self.gains.items():
             inputs.append(x)
             scores = gain * (x @ parameters[name].mT)
             x = _activate(scores)
@@ -101,7 +105,7 @@ class Mlp(Deep):
     def publish(self, weights: Array, mean: Array, scale: Array) -> Models:
         """The gains go into the weights, so that a saved model is plain matrices."""
         published = super().publish(weights.copy(), mean, scale)
-        for name, gain in zip(self.layers, self._gains, strict=True):
+        for name, gain in self.gains.items():
             published[name] *= gain
         published["layer1"][:, :, self.shape.dense + 1 :] *= tuning.SPARSE_GAIN
         return published

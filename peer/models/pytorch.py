@@ -42,6 +42,10 @@ class TorchLearner(Deep):
     is_slow = True
     build: ClassVar[Build]
 
+    @property
+    def gains(self) -> dict[str, float]:
+        return {name: _unit(tensor) for name, tensor in self._trained.items()}
+
     def initial(self, rng: np.random.Generator) -> Models:
         trained = self._trained.items()
         return {name: _numpy(tensor) / _unit(tensor) for name, tensor in trained}

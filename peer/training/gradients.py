@@ -52,8 +52,13 @@ def contribute(means: Means, drawn: Array, min_batch: int, rng: np.random.Genera
     return vectors
 
 
+def rows_in(vectors: Array) -> Array:
+    """How many rows each vector, or sum of them, stands for."""
+    return vectors[:, -2]
+
+
 def means(totals: Array, givers: Array) -> Means:
     """What opened sums of such vectors say."""
-    rows = totals[:, -2].astype(np.float32)
+    rows = rows_in(totals).astype(np.float32)
     gradient = totals[:, :-EXTRA].astype(np.float32) / (_UNITS * np.maximum(rows, 1))[:, None]
     return Means(gradient, rows, (totals[:, -1] / _AGE_UNITS / givers).astype(np.float32))

@@ -50,7 +50,7 @@ class Pace(Stack):
         A gradient that then stands out by its length is clipped.
         """
         np.minimum(self.sums + 1, MAX_AGE, out=self.sums)
-        most = np.where(self.rows > 0, tuning.MAX_WEIGHT * self.rows, np.inf)
+        most = np.where(self.rows > 0, tuning.RADIUS**2 * self.rows, np.inf)
         rows = np.minimum(means.rows, most)
         move(
             self.rows, rows, np.where(self.rows > 0, np.maximum(1 / self.sums, tuning.FRICTION), 1)

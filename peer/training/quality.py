@@ -21,6 +21,7 @@ _LOG_SHARPNESSES = np.linspace(-2, 4, 7)  # To the base 2. Others are interpolat
 _BINS = 16  # Of the score, for the AUC.
 _UNITS = 16  # Rounding to these is far finer than the noise.
 _FINER = 10  # Errors are also tallied so many times larger, or noise would drown small ones.
+_SLIGHT = 0.05  # Of a log loss, or of the variance: about a point of error.
 _WORST = 9.0  # One row's loss counts as so much at most.
 
 
@@ -98,6 +99,13 @@ class Quality:
     def sound(self, tallies: Array) -> Array:
         """Which are within what rows and noise can give."""
         return throughout(np.abs(tallies) <= 2 * _WORST)
+
+    def is_level(self, before: Array, after: Array) -> Array:
+        """Where the loss is known both times, and has hardly fallen."""
+        if "loss" not in self._at:
+            return np.zeros(len(before), bool)
+        fall = (before - after)[:, self._at["loss"].start]
+        return (before[:, 0] > 0) & (after[:, 0] > 0) & (np.abs(fall) < _SLIGHT)
 
     def class_shares(self, tallies: Array) -> Array:
         """Each class's share of the rows, or 0 while unknown. Noise can make one negative."""

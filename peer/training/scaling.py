@@ -45,6 +45,14 @@ class Scaling(Stack):
             possible &= (array >= 0) & (array <= limit)
         return throughout(possible)
 
+    def covering(self, own: "Scaling") -> "Scaling":
+        """These, with a scale widened to reach the value of a column that is constant in `own`."""
+        if own.scale.all():
+            return self
+        gap = np.abs(self.mean - own.mean).astype(np.float32)
+        beyond = (own.scale == 0) & (self.scale > 0) & (gap > tuning.CUTOFF * self.scale)
+        return replace(self, scale=np.where(beyond, gap, self.scale))
+
     def apart(self, other: "Scaling") -> Array:
         """By how many of the smaller scale each column differs, or 0 unless both know it."""
         least = np.minimum(self.scale, other.scale)
@@ -71,7 +79,9 @@ class Scaling(Stack):
     def learn(self, survey: "Scaling", news: Array) -> None:
         """Take in what a survey has found. A surprise is clipped, unless it is taken for `news`."""
         np.putmask(self.surveys, news, 1)
-        surveys = (self.surveys + 1) * ((self.scale > 0) | (survey.scale > 0))
+        surveys = np.minimum(self.surveys + 1, tuning.HALVING) * (
+            (self.scale > 0) | (survey.scale > 0)
+        )
         excess = np.where(news, 1, np.maximum(self.apart(survey) / tuning.SURPRISE, 1))
         self.blend(survey, 1 / np.maximum(surveys, 1) / excess)
         self.surveys = surveys

@@ -72,7 +72,7 @@ class Working:
             100 * scales,
             np.abs(self.descent.age - other.descent.age),
         )
-        return near, np.maximum(np.column_stack(apart), 1)
+        return near, np.column_stack(apart).clip(1, 1e6)
 
     def outdates(self, other: "Working") -> Array:
         """Which are so much older that averaging would only set them back."""

@@ -7,7 +7,8 @@ import numpy as np
 from peer.gossip import Options, make_nodes
 from peer.models.linear import Logistic
 from peer.rows import Holdings, Shape
-from tests.networks import blobs
+from sampler.messages import Messages
+from tests.networks import blobs, network_of, run
 
 
 def test_ticks_go_on_while_a_gradient_is_held_up():
@@ -33,3 +34,20 @@ def test_ticks_go_on_while_a_gradient_is_held_up():
         while nodes.ages[0] < age:
             nodes.tick(np.arange(1))
     assert nodes.ready(0)
+
+
+def test_a_share_counts_the_rows_that_its_gradient_was_taken_on():
+    class Slow(Logistic):
+        is_slow = True
+
+    trained = run(network_of(blobs(100), "logistic", nodes=1), 20).nodes
+    holdings, rng = Holdings.evenly(blobs(1), 1), np.random.default_rng(0)
+    nodes = make_nodes(Slow(Shape(6, 0, 2)), holdings, rng, Options(threaded=True))
+    nodes.restore(trained.snapshot())
+    call = {name: np.zeros((1, *f.shape), f.dtype) for name, f in nodes.layouts["call"].items()}
+    call["peers"][:], shares = 2, []
+    while not shares:
+        nodes.deliver(Messages("call", np.array([1]), np.array([0]), call))
+        shares = [batch for batch in nodes.tick(np.arange(1)) if batch.kind == "gradient-share"]
+        nodes.holdings = trained.holdings
+    assert shares[0].body["rows"] == 1

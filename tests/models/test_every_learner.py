@@ -58,3 +58,12 @@ def test_probabilities_sum_to_one_and_agree_with_the_label():
 def test_an_unknown_learner_is_named(wrong):
     with pytest.raises(InputError, match=re.escape(wrong)):
         learner_class(wrong)
+
+
+def test_a_wrong_gradient_is_named():
+    class Careless(LEARNERS["logistic"]):
+        def backward(self, parameters, x, slopes):
+            return {"weights": 3 * np.sign(slopes).mT @ x}
+
+    with pytest.raises(AssertionError, match=r"backward gives a slope of .* by 'weights'"):
+        check_learner(Careless)

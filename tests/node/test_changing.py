@@ -59,6 +59,20 @@ def test_a_carried_model_answers_as_it_did_and_goes_on(learner, classes):
     assert np.array_equal(carried.ages, nodes.ages)
 
 
+def test_a_carried_network_also_trains_on_from_the_same_scores():
+    old, new = config(OLD, "ab", "mlp"), config(OLD | {"z": "number"}, "ab", "mlp")
+    change, before = Change(old, new), encoded(old, list(rows(OLD, "ab")))
+    state = run(network_of(before, "mlp", nodes=4, shape=old.shape), 20).nodes.snapshot()
+
+    def scores(config, state, held):
+        learner, working = config.make_learner(), ("weights", "mean", "scale")
+        model = learner.publish(*(state[f"model.{name}"][:1] for name in working))
+        return learner.scores(model, held)
+
+    after = scores(new, carry(state, change), change.rows(before))
+    np.testing.assert_allclose(after, scores(old, state, before), atol=1e-3)
+
+
 def test_rows_are_carried_as_if_read_anew():
     def shade(*values):
         return {"kind": "category", "values": list(values)}
