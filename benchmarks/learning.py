@@ -35,11 +35,12 @@ def races(data: Path) -> Iterator[Figure]:
     for name, scenario, target, cycles in (
         (spam, "none", 0.074, range(10, 26)),
         (spam, "all", 0.085, range(100, 171, 5)),
-        ("Reuters", "none", 0.030, range(20, 61, 2)),
+        ("Reuters", "none", 0.030, range(20, 101, 10)),
     ):
         curve = mean_curve(dataset(data, name), cycles, scenario=scenario)
         case = f"{name}, scenario {scenario}, to error {target:.3f}"
         yield Figure(case, "cycles", first_within(cycles, curve, target))
+        yield Figure(f"the same, cycle {cycles[-1]}", "error", curve[-1])
 
 
 def classifiers(data: Path) -> Iterator[Figure]:

@@ -38,7 +38,7 @@ def lone_holder(found: Dataset, rows: int) -> Figure:
     picks = np.r_[np.flatnonzero(train.y == last)[:rows], np.flatnonzero(train.y < last)]
     bounds = np.r_[0, np.linspace(rows, len(picks), SITES).astype(int)]
     found, errors = replace(found, test=found.test[np.flatnonzero(found.test.y == last)]), []
-    for radius in (tuning.RADIUS, np.inf):
+    for radius in (tuning.RADIUS, 1e6):
         with patch.object(tuning, "RADIUS", radius):
             experiment = Experiment(found, nodes=SITES)
             experiment.nodes.holdings = Holdings(train[picks], bounds)

@@ -32,7 +32,7 @@ def test_two_members_of_a_hundred_cost_two_points_at_most(honest, name):
 def test_clipping_takes_most_of_the_force_from_a_steered_sum(honest, monkeypatch):
     attack = STEERING["shares that steer their sums"]
     clipped = error_under(attack) - honest
-    monkeypatch.setattr(tuning, "RADIUS", np.inf)
+    monkeypatch.setattr(tuning, "RADIUS", 1e6)
     assert clipped < (error_under(attack) - honest) / 3
 
 

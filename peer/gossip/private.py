@@ -52,7 +52,7 @@ class PrivateNodes(Nodes):
         tallies = Tallies(np.zeros((count, self._quality.width), np.float32))
         scaling, descent = Scaling.unknown(count, columns), Descent.at(learner.first, count)
         self.models = Working(scaling, descent, tallies)
-        self._serving = Serving(self.models, options.queue_stride)
+        self._serving = Serving(self.models)
         self._pace = Pace.unknown(count, learner)
         self._headcount = Headcount.draw(count, rng)
         self._counted_rows = np.zeros(count, np.float32)
@@ -86,7 +86,9 @@ class PrivateNodes(Nodes):
     def quality(self, node: int) -> dict[str, Any]:
         """A cluster that fits in a view has counted its rows. A larger one estimates them."""
         models, nodes = self.models, np.array([node])
-        figures = self._quality.figures(self._serving.tallies(nodes)[0], models.scaling.scale[node])
+        figures = self._quality.figures(
+            self._serving.quality.tallies[node], models.scaling.scale[node]
+        )
         counted = self._counted_rows[node] * ~self.views.are_full(nodes)[0]
         rows = round(float(counted or self.population(nodes)[0]))
         return {"rows": rows, **figures} if self.ready(node) else {}
@@ -125,12 +127,12 @@ class PrivateNodes(Nodes):
         self._pace = Pace.unknown(self.count, self.learner)
         self._usually_apart[:], self._surprises[:] = _FIRST_APART, 0
         self._pace.sums[:] = self.ages
-        self._serving = Serving(self.models, self._queues.stride)
+        self._serving = Serving(self.models)
         self._serving.settled[:] = snapshot["settled"]
 
     def snapshot(self) -> dict[str, Array]:
         """With the weights that are served, so that a restart brings no noise back."""
-        served = self._serving.weights(np.arange(self.count), self.models)
+        served = self._serving.averages.weights.copy()
         return super().snapshot() | {"model.weights": served}
 
     def _state(self) -> dict[str, Array]:
@@ -179,7 +181,7 @@ class PrivateNodes(Nodes):
         return self._giving.gradient(self.holdings, nodes, self.models, self.population(nodes))
 
     def _survey(self, nodes: Ids) -> Array:
-        served = self._serving.weights(nodes, self.models)
+        served = self._serving.averages.weights.take(nodes, axis=0)
         return self._giving.survey(
             self.holdings, nodes, self.models, served, self.population(nodes)
         )
@@ -192,7 +194,7 @@ class PrivateNodes(Nodes):
         if len(nodes := nodes[self._has_gradient(nodes)]):
             self._step(nodes, findings("gradient", self._gradient(nodes), np.ones(len(nodes))))
             self.visits[nodes] += 1
-            self._serve(nodes, np.zeros(len(nodes), bool))
+            self._serve(nodes, self.models[nodes], np.zeros(len(nodes), bool))
 
     # Learning from sums
 
@@ -216,17 +218,17 @@ class PrivateNodes(Nodes):
         sound = scaling.allows(survey) & self._quality.sound(found["tallies"]) & (found["rows"] > 0)
         self.spoiled += int(np.count_nonzero(~sound))
         nodes, survey = nodes[sound], survey[sound]
-        models = self.models[nodes]
+        models, among_many = self.models[nodes], self.views.are_full(nodes)
         # Where a survey is one of many, its news counts once others have borne it out.
         surprises = models.scaling.is_surprised(survey)
         self._surprises[nodes] = np.minimum(self._surprises[nodes] + 1, tuning.DOUBTS) * surprises
-        doubted = (self._surprises[nodes] < tuning.DOUBTS) & self.views.are_full(nodes)[:, None]
+        doubted = (self._surprises[nodes] < tuning.DOUBTS) & among_many[:, None]
         models.rescale(self.learner, survey, surprises & ~doubted)
         rows = np.minimum(found["rows"][sound], 2**31)
-        # A survey of many rows is precise enough by itself. Small ones are averaged.
+        # A survey of many rows is precise enough. Small ones are averaged, here or by gossip.
         tallies = found["tallies"][sound] * (models.descent.age > 0)[:, None]
         self._serving.has_levelled[nodes] = self._quality.is_level(models.quality.tallies, tallies)
-        models.quality.blend(tallies, np.maximum(rows / (rows + 100), 0.5))
+        models.quality.blend(tallies, np.maximum(rows / (rows + 100), np.where(among_many, 1, 0.5)))
         self.models[nodes] = models
         self.started[nodes], self._groups.since_survey[nodes] = True, 0
 
@@ -242,7 +244,7 @@ class PrivateNodes(Nodes):
         settled = self._serving.settled[asks.receivers]
         answers, nodes = super()._answer(asks[~settled]), asks.receivers[settled]
         if len(nodes):
-            body = self._outgoing(nodes, self._serving.weights(nodes, self.models))
+            body = self._outgoing(nodes, self._serving.averages.weights[nodes])
             answers.append(Messages("model", nodes, asks.senders[settled], body))
         return [Messages.join(answers)] if answers else []
 
@@ -281,29 +283,30 @@ class PrivateNodes(Nodes):
         own.merge(received, share * radius.within(usual, apart))
         self.models[nodes], self._usually_apart[nodes], self.started[nodes] = own, usual, True
         self._headcount.merge(nodes, minima)
-        self._serve(nodes[news], afresh[news])
+        if not every(news):
+            nodes, own, afresh = nodes[news], own[news], afresh[news]
+        self._serve(nodes, own, afresh)
 
     def _settle(self, nodes: Ids, ages: Array) -> Array:
         """Settled models of these ages settle their receivers. Returns which of them are new."""
-        settling = (nodes % self._queues.stride == 0) & ~self._serving.settled[nodes]
+        settling = ~self._serving.settled[nodes]
         new = settling & (self._serving.learning[nodes] < tuning.YOUTH // 2)
         # A newcomer's steps are to be as short as the others', though not as a lie would have it.
         self._pace.sums[nodes[new]] = np.minimum(ages[new], 2 * tuning.HALVING)
         self._serving.settled[nodes[settling]] = True
         return new
 
-    def _serve(self, nodes: Ids, afresh: Array) -> None:
-        """Queue the moving mean of each node's models, once they have learnt something."""
+    def _serve(self, nodes: Ids, models: Working, afresh: Array) -> None:
+        """Add these models to their nodes' means, and queue those that have learnt something."""
+        serving, among_many = self._serving, self.views.are_full(nodes)
+        serving.take(nodes, models, self._pace[nodes], afresh, among_many)
         kept = self._queues.kept(nodes)
-        if not len(kept := kept[self.ages[nodes[kept]] > 0]):
+        if not len(kept := kept[models.descent.age[kept] > 0]):
             return
-        nodes, among_many = nodes[kept], self.views.are_full(nodes[kept])
-        afresh = afresh[kept] | (self._queues.pushed[nodes // self._queues.stride] == 0)
-        models = self.models[nodes]
-        average = self._serving.take(nodes, models, self._pace[nodes], afresh, among_many)
-        published = self.learner.publish(**average.arrays)
+        nodes = nodes[kept]
+        published = self.learner.publish(**serving.averages[nodes].arrays)
         if "sharpness" in published:
-            tallies = self._serving.tallies(nodes)
+            tallies = serving.quality.tallies[nodes]
             published["sharpness"] = self._quality.sharpness(tallies, self.population(nodes))
-        self._queues.push(nodes, published, afresh)
+        self._queues.push(nodes, published, afresh[kept])
         self.version += 1
