@@ -209,7 +209,7 @@ class PrivateNodes(Nodes):
         self._counted_rows[nodes] = np.maximum(0.98 * self._counted_rows[nodes], means.rows)
         self._serving.since_step[nodes] = 0
         descent, pace = self.models.descent[nodes], self._pace[nodes]
-        descent.step(self.learner, means, pace, self.population(nodes))
+        descent.step(self.learner, means, pace, self.population(nodes), self.views.are_full(nodes))
         self.models.descent[nodes], self._pace[nodes] = descent, pace
 
     def _rescale(self, nodes: Ids, found: Mapping[str, Array]) -> None:

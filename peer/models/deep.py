@@ -5,7 +5,7 @@ import numpy as np
 from peer import tuning
 from peer.models.base import Models
 from peer.models.batch import Batch
-from peer.models.gradient import GradientLearner
+from peer.models.gradient import GradientLearner, busy_power
 from peer.rows import Array
 
 
@@ -19,6 +19,10 @@ class Deep(GradientLearner):
 
     def slopes(self, scores: Array, target: Array) -> Array:
         return super().slopes(scores, target) * np.float32(self.clip)
+
+    def power(self, gradient: Array, among_many: Array) -> Array:
+        """Gossip averages the noise of many sums away, so there noise need not shorten a step."""
+        return np.where(among_many, busy_power(gradient), super().power(gradient, among_many))
 
     def course(
         self, weights: Array, batch: Batch, scaling: Models, population: Array, ages: Array

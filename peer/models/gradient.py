@@ -35,6 +35,16 @@ def shrinkage(length: Array, limit: float) -> Array:
     return limit / np.maximum(length, limit)
 
 
+def busy_power(gradient: Array) -> Array:
+    """A part of each gradient's mean square, with every square weighted by itself.
+
+    Idle weights, such as most hashed slots or those of a wide layer, would dilute a plain mean
+    until the few busy ones took huge steps.
+    """
+    squares = np.square(gradient)
+    return np.vecdot(squares, squares) / (tuning.DILUTION * np.vecdot(gradient, gradient) + 1e-30)
+
+
 class GradientLearner(Predictor):
     """A differentiable model. It is private, indifferent to units, and has nothing to tune.
 
@@ -118,19 +128,12 @@ class GradientLearner(Predictor):
         """What nodes whose models have these ages give to a sum in the gradient's place."""
         return self.gradient(weights, batch, scaling, population)
 
-    def power(self, gradient: Array) -> Array:
+    def power(self, gradient: Array, among_many: Array) -> Array:
         """The mean square of each gradient, by whose root a step is divided.
 
-        Idle weights, such as most hashed slots or those of a wide layer, would dilute it until
-        the few busy ones took huge steps. So it is at least a part of the mean that weights each
-        square by itself, and thus ignores the idle.
+        `among_many` marks the nodes whose sum is one of many.
         """
-        squares = np.square(gradient)
-        total = squares @ np.ones(squares.shape[1], squares.dtype)
-        return np.maximum(
-            total / squares.shape[1],
-            np.vecdot(squares, squares) / (tuning.DILUTION * total + 1e-30),
-        )
+        return np.maximum(np.vecdot(gradient, gradient) / gradient.shape[1], busy_power(gradient))
 
     def prepared(self, batch: Batch, scaling: Models) -> tuple[Batch, Array]:
         """The batch as `features`, and the targets for its scores."""

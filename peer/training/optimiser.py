@@ -44,7 +44,7 @@ class Pace(Stack):
         pace.power += learner.first_spread**2
         return pace
 
-    def weigh(self, learner: GradientLearner, means: Means) -> Array:
+    def weigh(self, learner: GradientLearner, means: Means, among_many: Array) -> Array:
         """Note a sum, and weight its gradient by its rows, so that every row counts alike.
 
         A gradient that then stands out by its length is clipped.
@@ -58,7 +58,8 @@ class Pace(Stack):
         weight = rows / self.rows
         weight *= radius.within(self.length, weight * lengths(means.gradient) + 1e-9)
         gradient = means.gradient * weight[:, None]
-        move(self.power, learner.power(gradient), 1 / np.minimum(self.sums + 1, tuning.HALVING))
+        power = learner.power(gradient, among_many)
+        move(self.power, power, 1 / np.minimum(self.sums + 1, tuning.HALVING))
         return gradient
 
 
@@ -97,9 +98,16 @@ class Descent(Stack):
     def _first_step(self) -> float:
         return tuning.STEP * self.weights.shape[1] ** 0.5
 
-    def step(self, learner: GradientLearner, means: Means, pace: Pace, population: Array) -> None:
+    def step(
+        self,
+        learner: GradientLearner,
+        means: Means,
+        pace: Pace,
+        population: Array,
+        among_many: Array,
+    ) -> None:
         """Take one step for each node, on the loss over `population` rows and the penalty."""
-        gradient = pace.weigh(learner, means)
+        gradient = pace.weigh(learner, means, among_many)
         gradient += learner.decay(population)[:, None] * self.weights
         step = learner.direction(self.lead, gradient, np.sqrt(pace.power)[:, None] + 1e-9)
         behind = self.weights - self.lead
