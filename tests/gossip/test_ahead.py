@@ -42,7 +42,8 @@ def test_a_share_counts_the_rows_that_its_gradient_was_taken_on():
 
     trained = run(network_of(blobs(100), "logistic", nodes=1), 20).nodes
     holdings, rng = Holdings.evenly(blobs(1), 1), np.random.default_rng(0)
-    nodes = make_nodes(Slow(Shape(6, 0, 2)), holdings, rng, Options(threaded=True))
+    too_many_to_learn_alone = Options(min_batch=101, threaded=True)
+    nodes = make_nodes(Slow(Shape(6, 0, 2)), holdings, rng, too_many_to_learn_alone)
     nodes.restore(trained.snapshot())
     call = {name: np.zeros((1, *f.shape), f.dtype) for name, f in nodes.layouts["call"].items()}
     call["peers"][:], shares = 2, []
