@@ -1,20 +1,22 @@
 """The manual's MPI commands, and real signals, under Open MPI and under MPICH."""
 
-import asyncio
 import json
 import os
 import re
 import signal
 import subprocess
+import sys
 import sysconfig
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from benchmarks.live import wait_until
+from benchmarks.processes import children
 from peer.model import load_model
 from tests.manual import ROOT
 from tests.stream import plain
-from tests.waiting import until
 
 ROWS = 40_000
 OPEN_MPI = {
@@ -24,7 +26,7 @@ OPEN_MPI = {
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
     "OMPI_MCA_plm": "isolated",  # One machine needs no ssh.
 }
-SLOW = "--passes 2500 --window 100 --sync-every 5"  # Open MPI takes a second to pass a signal on.
+HELD = Path(__file__).with_name("held.py")
 
 
 @pytest.fixture(params=["Open MPI", "MPICH"])
@@ -47,15 +49,9 @@ def report(process):
     return json.loads(output)
 
 
-def wait_until(condition):
-    asyncio.run(until(condition, 120))
-
-
 def ranks_of(process):
     """The launcher's last descendants."""
-    tasks = Path(f"/proc/{process}/task").glob("*/children")
-    children = [int(child) for task in tasks for child in task.read_text().split()]
-    return [rank for child in children for rank in ranks_of(child)] or [process]
+    return [rank for child in children(process) for rank in ranks_of(child)] or [process]
 
 
 def test_the_manuals_commands(start):
@@ -66,32 +62,35 @@ def test_the_manuals_commands(start):
         assert (found["ranks"], found["rows"]) == (int(ranks), ROWS * (1 + ("{rank}" in line)))
 
 
-def test_ctrl_c_and_kill_9_lose_nothing(start):
-    line = f"mpiexec -n 2 gossiplearn stream train.csv {SLOW} --json"
-    report(start(f"{line} --save unbroken.json"))
-    line += " --save model.json --checkpoint kept --save-every 0"
-    model, checkpoint = Path("model.json"), Path("kept/stream.checkpoint")
-
-    def written():
-        return checkpoint.exists() and checkpoint.stat().st_mtime_ns
+def test_ctrl_c_and_kill_9_lose_nothing(start, capfd):
+    options = "stream train.csv --window 100 --sync-every 5 --json"
+    report(start(f"mpiexec -n 2 gossiplearn {options} --save unbroken.json"))
+    options += " --save model.json --checkpoint kept --save-every 0"
+    model, held = Path("model.json"), Path("held")
 
     for number in (signal.SIGINT, signal.SIGKILL):
-        before, process = written(), start(line)
-        wait_until(lambda before=before: written() != before)
+        process = start(f"mpiexec -n 2 {sys.executable} {HELD} {options}")
+        wait_until(held.exists, 120)
+        held.unlink()
         for target in ranks_of(process.pid) if number == signal.SIGKILL else [process.pid]:
-            os.kill(target, number)
+            with suppress(ProcessLookupError):  # The launcher ends the rest when one dies.
+                os.kill(target, number)
         process.communicate(timeout=60)
-        if number != signal.SIGKILL:
+        if number == signal.SIGINT:
             assert load_model(model).dumps() != Path("unbroken.json").read_bytes()
             model.unlink()
-    assert report(start(line))["rows"] == ROWS
+    assert not model.exists()
+    assert report(start(f"mpiexec -n 2 gossiplearn {options}"))["rows"] == ROWS
     assert model.read_bytes() == Path("unbroken.json").read_bytes()
+    said = re.findall(r"Going on after ([\d,]+) rows", capfd.readouterr().err)
+    stopped, killed = (int(rows.replace(",", "")) for rows in said)
+    assert 0 < stopped < killed < ROWS
 
 
 def test_a_signal_ends_an_endless_pipe_with_a_model(start):
     endless = "<(while cat train.csv; do sleep 0.2; done)"
     process = start(f"mpiexec -n 2 gossiplearn stream {endless} --save model.json --save-every 2")
-    wait_until(Path("model.json").exists)
+    wait_until(Path("model.json").exists, 120)
     Path("model.json").unlink()
     process.send_signal(signal.SIGTERM)
     process.communicate(timeout=60)
