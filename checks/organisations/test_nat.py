@@ -83,7 +83,7 @@ def test_eight_sites_of_which_two_can_be_dialled_learn_like_eight_open_ones(inte
 def test_a_round_trip_of_300_ms_and_a_link_that_is_down_for_a_minute(internet, launch):
     sites = [internet.site(f"site{n}", n, behind_nat=n == 3) for n in (1, 2, 3)]
     far = sites[2]
-    internet.delay(far, 150)
+    internet.delay(far, 160)  # The delay line can be early by a millisecond.
     launch(sites, 0.25, guests=[far])
     wait_until(lambda: error(sites) < 0.2 and all(site.is_ready() for site in sites), 120)
     url = f"http://{sites[0].address}:7946/"
