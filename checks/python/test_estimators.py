@@ -13,7 +13,8 @@ QUICK = {"nodes": 2, "cycles": 30}
 @parametrize_with_checks(
     [GossipClassifier(**QUICK), GossipRegressor(**QUICK), GossipKMeans(2, **QUICK)]
 )
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Or the check of the array API skips itself.
     if "estimator_sparse" in check.func.__name__:  # It fits once for each of SciPy's formats.
         estimator = clone(estimator).set_params(cycles=6)
     check(estimator)
