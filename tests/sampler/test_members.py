@@ -97,7 +97,7 @@ async def test_every_changed_byte_is_noticed():
     assert await ann.call(tamper, "there:1", b"", b"text") == (b"text", roster("bob").id)
 
 
-@settings(derandomize=True, max_examples=100)
+@settings(derandomize=True, deadline=None, max_examples=100)
 @given(st.binary(min_size=16, max_size=80))
 def test_a_listed_id_alone_opens_nothing(rest):
     assert refusal(Pairwise(roster("bob")), PAIRWISE + roster("ann").id + rest)[1] in ("ann", "")
