@@ -1,7 +1,7 @@
 """Why a model says what it says: its weights by column, and the reasons for a row's answer.
 
 A reason is a Shapley value of the queue's mean score, against a row of nothing but gaps. So the
-reasons always add up to the score. docs/explaining.md has the rest.
+reasons always add up to the score. docs/model-format.md has the rest.
 """
 
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,4 @@
-"""A model as an ONNX graph, which needs nothing of ours to run. docs/onnx.md describes it."""
+"""A model as an ONNX graph, which needs nothing of ours to run. See docs/model-format.md."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""NewsCast peer sampling over sealed HTTP. `Sampler` is the way in; see docs/sampler.md."""
+"""NewsCast peer sampling over sealed HTTP. `Sampler` is the way in; see docs/python.md."""
 
 from typing import TYPE_CHECKING, Any
 

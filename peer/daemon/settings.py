@@ -18,7 +18,7 @@ MAX_PERIOD = 86_400.0
 
 
 class Settings:
-    """The options of `gossiplearn node`, checked. docs/operations.md describes each.
+    """The options of `gossiplearn node`, checked. Its `--help` describes each.
 
     A port of 0 in `listen` or `api` takes any free one.
     """

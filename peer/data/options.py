@@ -1,4 +1,4 @@
-"""What the user says about a file. docs/data.md describes each option."""
+"""What the user says about a file. A command's `--help` describes each option."""
 
 import codecs
 from collections.abc import Mapping, Sequence

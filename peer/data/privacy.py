@@ -2,7 +2,7 @@
 
 A row reports its label and a few of its features, chosen at random, and the budget is shared among
 them (Wang et al., "Collecting and Analyzing Multidimensional Data with Local Differential Privacy",
-ICDE 2019). docs/differential-privacy.md gives the guarantee.
+ICDE 2019). docs/promises.md gives the guarantee.
 """
 
 import math

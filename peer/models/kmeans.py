@@ -2,7 +2,7 @@
 
 Lloyd's algorithm with only k centroids rarely finds every cluster. So a model has spare centroids,
 which are joined into k when it is published. All nodes start from the same ones, so models merge
-by averaging. docs/kmeans.md explains the method.
+by averaging. docs/learners.md explains the method.
 """
 
 import math

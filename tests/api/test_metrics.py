@@ -1,14 +1,13 @@
 import re
-from pathlib import Path
 
 import pytest
 
 from peer.daemon import scores
 from peer.daemon.scores import BLOCK_ROWS
 from tests.api.rig import labelled, lines
+from tests.manual import section
 from tests.waiting import until
 
-MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
 COLUMNS = '[columns]\na = "number"\nb = "number"\n'
 
 
@@ -32,7 +31,8 @@ async def test_the_manual_lists_every_metric(start):
     await client.ask("/samples", lines(labelled(BLOCK_ROWS)))
     text = await (await client.raw("/metrics")).text()
     served = set(re.findall(r"# TYPE gossiplearn_(\w+)", text))
-    assert served == set(re.findall(r"^\| `(\w+)[`{]", MANUAL.read_text(), re.MULTILINE))
+    first_cells = re.findall(r"^\|[^|]*", section("http.md", "Metrics"), re.MULTILINE)
+    assert served == set(re.findall(r"`(\w+)`", "".join(first_cells)))
     assert "process_resident_memory_bytes" in text
 
 

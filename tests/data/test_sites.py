@@ -19,7 +19,7 @@ from peer.daemon.node import Node
 from peer.data import Config, load, parse_rows, read_rows
 from peer.errors import InputError
 from peer.model import Model
-from tests.manual import ROOT
+from tests.manual import section
 from tests.waiting import until
 
 PEOPLE = "sex,note,y\n" + "".join(
@@ -149,7 +149,7 @@ def write_exports():
 
 
 async def test_the_four_hospitals(tmp_path, write, monkeypatch, caplog):
-    page, settings = (ROOT / "docs" / "sites.md").read_text("utf-8"), []
+    page, settings = section("organisations.md", "Exports that differ"), []
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(process, "run", lambda given, *_: settings.append(given))
     write_exports()

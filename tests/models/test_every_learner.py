@@ -22,7 +22,8 @@ PAGE = Path(__file__).parents[2] / "docs" / "own-learner.md"
 def name(request, monkeypatch):
     module = ModuleType("own")
     for code in re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL):
-        exec(code, module.__dict__)
+        if "torch" not in code:
+            exec(code, module.__dict__)
     monkeypatch.setitem(sys.modules, "own", module)
     return request.param
 

@@ -129,7 +129,7 @@ async def test_the_protocol_pages_example_greets_a_node(start, folder):
     second = await start(1, first, period=60)
     await until(first.peers)
     names = {}
-    exec(example("protocol.md"), names)
+    exec(example("protocol.md", "An example"), names)
     status, [key] = first.status(), read_keys(folder / "cluster.key")
     identity = status["cluster"], bytes.fromhex(status["schema"])
     own = "127.0.0.1:1"  # A closed port, in case the node calls back.

@@ -206,5 +206,5 @@ async def test_a_crashed_loop_is_not_silent(start, caplog):
 
 
 def test_the_manuals_example_runs(capsys):
-    exec(example("sampler.md"), {})
+    exec(example("python.md", "Peer sampling alone"), {})
     assert re.fullmatch(r"127\.0\.0\.1:\d+\n", capsys.readouterr().out)
