@@ -115,7 +115,7 @@ class Mlp(Deep):
         features = self.features(z, rows, gain=1)
         scores = linear_scores(first, features.dense, features).swapaxes(0, 1)
         for matrix in later:
-            np.maximum(scores, 0, out=scores)
+            scores.clip(0, np.inf, out=scores)  # Four times as quick as np.maximum with a 0.
             scores = scores @ matrix[:, :, :-1].mT + matrix[:, None, :, -1]
         return scores.swapaxes(0, 1)
 

@@ -46,6 +46,23 @@ def test_a_stored_model_of_version_1_gives_the_answers_worked_by_hand():
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("scale", [0.0, 1e-20, 3.0])
+def test_a_row_gets_the_same_answer_alone_as_among_others(learner, scale):
+    model = random_model(learner, classes=("a", "b"))
+    for name, value in [("scale", scale), ("mean", 1.7e9)]:
+        if name in model.published:
+            model.published[name][:, 0] = value
+    x = np.random.default_rng(1).standard_cauchy((60, 2)) + np.array([1.7e9, 0])
+    rows = model.config.schema.encode([*x.tolist(), [None, 1]])
+    for vote in (True, False):
+        for row, among in enumerate(model.answers(rows, vote)):
+            (alone,) = model.answers(rows[row : row + 1], vote)
+            assert list(alone) == list(among)
+            assert alone.pop("label", None) == among.pop("label", None)
+            assert alone == {name: pytest.approx(v, rel=1e-4) for name, v in among.items()}
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_saving_and_the_command_change_no_answer(learner, tmp_path, write):
     model, x = random_model(learner), np.random.default_rng(1).normal(size=(40, 2))
     model.save(tmp_path / "model")

@@ -7,7 +7,7 @@ cache, take fresh memory from the system for every request, and keep the loop fr
 import re
 from collections.abc import Iterator
 
-PIECE_BYTES = 128 << 10
+PIECE_BYTES = 64 << 10
 
 _LINE_END = re.compile(rb"(\n)")
 _SPACE = rb"[ \t\r\n]*"  # JSON's own: the parser never sees the head and the tail.
