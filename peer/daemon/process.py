@@ -42,11 +42,12 @@ def run(settings: Settings, log_level: str, beside: Beside = _feed, **options: A
     # Reading a large file blocks the loop, so until it runs a signal acts at once.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    gc.disable()  # Imports leave little garbage, and looking for it is a tenth of a node's start.
     from peer.daemon.node import Node
 
-    node = Node(settings, **options)
     gc.freeze()  # Else each full collection stops the loop to walk through every module.
-    uvloop.run(_serve(node, beside))
+    gc.enable()
+    uvloop.run(_serve(Node(settings, **options), beside))
 
 
 async def _serve(node: "Node", beside: Beside) -> None:
