@@ -1,18 +1,16 @@
 """`gossiplearn simulate`: the daemon's nodes on a virtual network."""
 
 import os
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
 import orjson
-from rich import box
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-from rich.table import Table
 
 from peer.cli import options as shared
+from peer.display import Lines
 from peer.errors import InputError
 from peer.gossip import advice
 from peer.simulation import plot
@@ -28,8 +26,7 @@ from peer.simulation.experiment import (
 from peer.simulation.scenario import SCENARIOS, Scenario
 
 OUTPUT = click.Path(dir_okay=False, writable=True, path_type=Path)
-UNCUT = 1000  # Columns. In a narrower console, digits would give way to an ellipsis.
-HEADINGS = {"central_pegasos_error": "central\nPegasos", "connectivity": "overlay"}
+HEADINGS = {"central_pegasos_error": "central Pegasos", "connectivity": "overlay"}
 
 
 @click.command("simulate")
@@ -132,7 +129,7 @@ def command(
     if as_json:
         click.echo(orjson.dumps(result.to_dict()))
     else:
-        Console(width=UNCUT).print(_table(result))
+        click.echo(Lines(map(_line, result.curve)).text())
         click.echo(
             f"{result.nodes:,} nodes, {result.train_rows:,} training rows, {result.test_rows:,} "
             f"test rows, {result.node_cycles_per_second:,} node-cycles a second"
@@ -165,33 +162,26 @@ def _check_output(path: Path, inputs: tuple[str | None, ...]) -> None:
 
 def run_showing_progress(experiment: Experiment, checkpoints: list[int], title: str = "") -> Result:
     """With a bar on standard error, if that is a terminal."""
-    console, loss = Console(stderr=True), experiment.nodes.learner.loss_name
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
-    with Progress(
-        *columns,
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
+    loss = experiment.nodes.learner.loss_name
+    with click.progressbar(
+        length=checkpoints[-1], hidden=not sys.stderr.isatty(), show_pos=True, file=sys.stderr
     ) as bar:
-        task = bar.add_task(title, total=checkpoints[-1])
 
         def show(curve: list[Point]) -> None:
-            latest = f"{title} {loss} {curve[-1][loss]:.4g}" if curve else None
-            bar.update(task, advance=1, description=latest)
+            bar.label = f"{title} {loss} {curve[-1][loss]:.4g}" if curve else title
+            bar.update(1)
 
         return experiment.run(checkpoints, show)
 
 
-def _table(result: Result) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
-    names = [name for name in result.curve[0] if not name.endswith(SPREAD)]
-    for name in names:
-        table.add_column(HEADINGS.get(name, name.replace("_", "\n")), justify="right")
-    for point in result.curve:
-        cells = ([point[n] for n in (name, name + SPREAD) if n in point] for name in names)
-        table.add_row(*("±".join(map(_cell, cell)) for cell in cells))
-    return table
+def _line(point: Point) -> dict[str, str]:
+    return {
+        HEADINGS.get(name, name.replace("_", " ")): "±".join(
+            _cell(point[each]) for each in (name, name + SPREAD) if each in point
+        )
+        for name in point
+        if not name.endswith(SPREAD)
+    }
 
 
 def _cell(value: float) -> str:

@@ -7,8 +7,9 @@ from tests.manual import ROOT
 
 SCRIPT = """
 import os, signal, sys
-import aiohttp, prometheus_client  # They and asyncio go by the real platform.
+import aiohttp, click, prometheus_client  # They and asyncio go by the real platform.
 
+click.progressbar(length=0)  # Loads click's code for this platform's terminals.
 for name in ("fcntl", "grp", "pwd", "resource", "termios", "uvloop"):
     sys.modules[name] = None
 del signal.SIGHUP, signal.SIGKILL, os.O_DIRECTORY, os.chown, os.fork, os.killpg, os.sysconf

@@ -42,6 +42,14 @@ def test_json_csv_and_plot_tell_of_one_run(data, tmp_path):
     assert (tmp_path / "curve.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_the_table_has_a_line_for_each_point_and_the_spread_of_several_seeds(data):
+    result = call("simulate", data, "--cycles=6", "--eval-every=3", "--seeds=2")
+    heading, *lines = result.stdout.splitlines()[:3]
+    assert re.split(r"\s\s+", heading)[:3] == ["cycle", "error", "voted error"]
+    assert [line.split()[0] for line in lines] == ["3", "6"]
+    assert all(len(line) == len(heading) and line.count("±") == 2 for line in lines)
+
+
 def test_a_seed_gives_one_curve_however_often_it_is_measured():
     def last(**options):
         return simulate(*ARRAYS, scenario="all", learner="pegasos", cycles=20, **options).curve[-1]
