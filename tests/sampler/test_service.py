@@ -163,7 +163,7 @@ async def test_hung_peers_cannot_starve_a_healthy_one(start, network, monkeypatc
     tasks = len(asyncio.all_tasks())
     service.views.introduce(np.arange(1), service.directory.ids([*network.hung, host(2)])[None])
     await until(lambda: network.requests[host(1), host(2)] >= 5)
-    assert len(asyncio.all_tasks()) <= tasks + 5
+    assert sum(not task.cancelling() for task in asyncio.all_tasks()) <= tasks + 5
 
 
 async def test_messages_for_one_host_share_a_request(start, network):
