@@ -12,6 +12,7 @@ from peer.model import load_model
 from tests.stream import plain
 
 ROWS = 400_000
+SLOWED = Path(__file__).with_name("slowed.py")  # Its job lasts 40 s, unless it is ended.
 OPTIONS = [
     "taskmanager.numberOfTaskSlots=2",
     "taskmanager.load-balance.mode=SLOTS",
@@ -70,14 +71,13 @@ def test_a_killed_taskmanager_and_a_killed_client_change_nothing(start, monkeypa
     x, y = plain.halves(ROWS)
     plain.write_csv("train.csv", x, y)
     wait_for(lambda: ask("/overview")["taskmanagers"] == 2)
-    words = ["gossiplearn", "stream", "train.csv", "--json", "--window", 10, "--slide", 5]
-    words += ["--passes", 150, "--engine", "flink", "--parallelism", 2]
-    words += ["--jobmanager", "localhost:8081"]
-    unbroken = report(start(*words, "--save", "unbroken.json"))
-    assert [job["state"] for job in ask("/jobs/overview")["jobs"]] == ["FINISHED"]
+    words = ["stream", "train.csv", "--json", "--window", 10, "--slide", 5]
+    words += ["--engine", "flink", "--parallelism", 2, "--jobmanager", "localhost:8081"]
+    unbroken = report(start("gossiplearn", *words, "--save", "unbroken.json"))
+    wait_for(lambda: [job["state"] for job in ask("/jobs/overview")["jobs"]] == ["FINISHED"])
 
     words += ["--save", "model.json", "--checkpoint", "kept", "--save-every", 0.2]
-    client = start(*words)
+    client = start("python", SLOWED, *words)
     job = wait_for(running_job)
     wait_for(lambda: checkpoint_with_rows(job))
     (train,) = (v["id"] for v in ask(f"/jobs/{job}")["vertices"] if "train" in v["name"])
@@ -87,7 +87,7 @@ def test_a_killed_taskmanager_and_a_killed_client_change_nothing(start, monkeypa
     wait_for(lambda: ask(f"/jobs/{job}/checkpoints")["counts"]["restored"])
 
     client.kill()
-    broken = report(start(*words))
+    broken = report(start("gossiplearn", *words))
     later = [each["jid"] for each in ask("/jobs/overview")["jobs"]]
     assert sum(ask(f"/jobs/{each}/checkpoints")["counts"]["restored"] > 0 for each in later) == 2
 
