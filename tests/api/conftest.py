@@ -8,6 +8,7 @@ from peer.daemon.node import Node
 from peer.daemon.settings import Settings
 from peer.data import new_key, write_keys
 from tests.api.rig import NUMBERS, Client, labelled, lines
+from tests.seeding import seeded_noise  # noqa: F401
 
 
 @pytest.fixture

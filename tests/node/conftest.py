@@ -8,6 +8,7 @@ from peer.daemon import reloading
 from peer.daemon.node import Node
 from peer.daemon.settings import Settings
 from peer.data import load, write_cluster
+from tests.seeding import seeded_noise  # noqa: F401
 
 
 @pytest.fixture(scope="session")
