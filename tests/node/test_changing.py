@@ -122,6 +122,7 @@ async def test_a_change_is_rolled_out_site_by_site(start, ask, tmp_path):
         nodes.append(await begin(site, *nodes[:1]))
         feed(nodes[site], rows(OLD, "ab", 40, site))
     await until(lambda: min(node.nodes.ages[0] for node in nodes) > 20)
+    await until(lambda: all(node.nodes.is_settled(0) for node in nodes))
 
     for site in range(3):
         if site == 1:  # This one is stopped meanwhile, and the others reload.

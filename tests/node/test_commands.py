@@ -87,7 +87,7 @@ def test_a_reset_changes_the_generation_alone(tmp_path, line):
 
 
 def test_a_process_is_light_obeys_signals_and_stops_despite_stalled_requests(tmp_path, iris):
-    with Fleet(tmp_path, iris, 1, state=tmp_path / "state") as fleet:
+    with Fleet(tmp_path, iris, 1, state=tmp_path / "state", period=0.05) as fleet:
         running = fleet.add({"env": os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}})
         fleet.start()
         write_keys(tmp_path / "cluster.key", [new_key(), new_key()])

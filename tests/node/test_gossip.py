@@ -46,6 +46,7 @@ async def test_a_cluster_learns_and_outlives_its_first_node(start, ask, iris):
     await first.__aexit__()
     await learn(second, third, steps=50)
     await until(lambda: max(error(second, iris.test), error(third, iris.test)) <= 0.1)
+    await until(lambda: third.nodes.is_settled(0))
     assert (await ask(third, "/predict?x=5.1,3.5,1.4,0.2"))[1]["label"] == "setosa"
 
 
@@ -90,9 +91,9 @@ async def test_a_reset_starts_afresh_and_keeps_old_models_out(start, folder, apa
     await until(lambda: first.config.generation == 1)
     cycles = second.service.timer.cycles
     await until(lambda: second.service.timer.cycles > cycles + 10)
-    assert await refusals(first, "generation") > 0
     assert first.nodes.ages[0] < 30 < second.nodes.ages[0]
     assert (second.config.generation, first.peers()) == (0, [str(second.service.address)])
+    assert await refusals(first, "generation") > 0
     shutil.copy(folder / "cluster.toml", apart)
     await until(lambda: second.config.generation == 1)
     await learn(first, second)

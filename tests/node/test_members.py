@@ -48,7 +48,7 @@ async def test_members_learn_with_a_guest_and_go_on_without_it(start, ask, folde
     cy = await start(2, ann, identity=folder / "cy", listen="none", config=enlist(keys, "cy.toml"))
     await until(lambda: cy.nodes.ready(0) and cy.nodes.ages[0] > 20)
     await until(lambda: ann.status()["guests"] == ["cy"] and len(cy.peers()) == 2)
-    assert bob.peers() == [f"ann@{ann.service.address}"]
+    await until(lambda: bob.peers() == [f"ann@{ann.service.address}"])
     assert (cy.status()["member"], cy.status()["address"]) == ("cy", None)
     assert keys["ann"] not in json.dumps((await ask(ann, "/model"))[1])
     assert not any(node.nodes.spoiled for node in (ann, bob, cy))

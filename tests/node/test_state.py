@@ -46,8 +46,10 @@ async def test_a_restart_keeps_identity_models_peers_and_samples(start, ask, sta
     other = await start(1)
     before = await start(0, other, state=state)
     await until(lambda: before.nodes.ages[0] > 20 and before.status()["queue"] == 10)
+    await until(lambda: before.nodes.is_settled(0))
     assert await ask(before, "/samples", SAMPLE) == (200, {"accepted": 1})
-    crashed = shutil.copytree(state, tmp_path / "crashed")  # As `kill -9` would leave it.
+    (crashed := tmp_path / "crashed").mkdir(0o700)
+    shutil.copy(state / "state", crashed)  # As `kill -9` would leave it. Drafts come and go.
 
     after = await start(0, state=crashed, period=60)
     assert after.id == before.id
