@@ -41,13 +41,15 @@ def node(folder: Path, name: str, port: int, steps: int, period: str) -> None:
     from peer.daemon.settings import Settings
     from peer.rows import Holdings, Rows
 
-    trace, running = Trace(folder / f"{name}.trace"), []
+    trace, running, serving = Trace(folder / f"{name}.trace"), [], asyncio.Event()
 
     async def beside(node: Any) -> None:
         running.append(node.nodes)
+        serving.set()
 
     async def gate(cycle: int) -> None:
         if cycle == 0:
+            await serving.wait()  # The timer starts before the API does.
             print(flush=True)
             await asyncio.to_thread(input)
             await asyncio.sleep(float(period) * np.random.default_rng().random())  # Its own phase.
