@@ -30,7 +30,7 @@ def test_a_node_is_paused_for_a_minute(make_fleet):
     paused, *others = learned(make_fleet(4).start())
     cycles = paused.get()["cycles"]
     paused.process.send_signal(signal.SIGSTOP)
-    assert min(keep_answering(others, seconds=60)) >= 200
+    assert min(keep_answering(others, cycles=600, seconds=60)) >= 200
     paused.process.send_signal(signal.SIGCONT)
     assert keep_answering([paused, *others], cycles=30)[0] > 0
     assert paused.get()["cycles"] < cycles + 100, "the missed ticks came in a burst"
@@ -79,10 +79,10 @@ def test_a_peer_accepts_and_never_answers(make_fleet):
         (thread := threading.Thread(target=accept)).start()
         try:
             assert min(keep_answering(others, cycles=150)) >= 50
+            wait_until(lambda: len(accepted) >= 10)  # A node has one request out, for 5 s.
         finally:
             server.shutdown(socket.SHUT_RDWR)
             thread.join()
-        assert len(accepted) >= 10
         assert max(node.descriptors for node in others) < 30
 
 

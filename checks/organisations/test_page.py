@@ -44,6 +44,6 @@ def test_the_page_takes_three_organisations_to_a_running_cluster(internet):
     age = north.status()["model_age"]
     wait_until(lambda: not west.is_ready())
     assert "This node has been removed" in west.log.read_text()
-    assert "Gossip with west at 203.0.113.3 was refused" in north.log.read_text()
+    wait_until(lambda: "Gossip with west at 203.0.113.3 was refused" in north.log.read_text())
     assert north.is_ready()
-    assert north.status()["model_age"] > age
+    wait_until(lambda: north.status()["model_age"] > age)
