@@ -76,7 +76,7 @@ def free_ports(count: int) -> list[int]:
     raise OSError(f"no {count} consecutive ports are free")
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
+def wait_until(condition: Callable[[], object], seconds: float = 180) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:

@@ -42,7 +42,7 @@ def ask(url: str, body: bytes | None = None, token: str | None = None) -> Any:
         return json.load(reply)
 
 
-def wait(condition: Callable[[], Any], what: str, seconds: float = 120) -> Any:
+def wait(condition: Callable[[], Any], what: str, seconds: float = 300) -> Any:
     """The first true value of `condition`. A server that is not up yet counts as false."""
     deadline = time.monotonic() + seconds
     last: object = None

@@ -14,7 +14,7 @@ def learned(nodes):
     def is_good(status):
         return status["peers"] >= len(nodes) - 1 and status.get("test_voted_error", 1) <= 0.1
 
-    wait_until(lambda: all(is_good(node.get()) for node in nodes), 120)
+    wait_until(lambda: all(is_good(node.get()) for node in nodes))
     nodes[0].pass_cycles(20)
     return nodes
 

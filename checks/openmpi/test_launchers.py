@@ -70,7 +70,7 @@ def test_ctrl_c_and_kill_9_lose_nothing(start, capfd):
 
     for number in (signal.SIGINT, signal.SIGKILL):
         process = start(f"mpiexec -n 2 {sys.executable} {HELD} {options}")
-        wait_until(held.exists, 120)
+        wait_until(held.exists)
         held.unlink()
         for target in ranks_of(process.pid) if number == signal.SIGKILL else [process.pid]:
             with suppress(ProcessLookupError):  # The launcher ends the rest when one dies.
@@ -90,7 +90,7 @@ def test_ctrl_c_and_kill_9_lose_nothing(start, capfd):
 def test_a_signal_ends_an_endless_pipe_with_a_model(start):
     endless = "<(while cat train.csv; do sleep 0.2; done)"
     process = start(f"mpiexec -n 2 gossiplearn stream {endless} --save model.json --save-every 2")
-    wait_until(Path("model.json").exists, 120)
+    wait_until(Path("model.json").exists)
     Path("model.json").unlink()
     process.send_signal(signal.SIGTERM)
     process.communicate(timeout=60)

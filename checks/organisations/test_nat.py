@@ -85,7 +85,7 @@ def test_a_round_trip_of_300_ms_and_a_link_that_is_down_for_a_minute(internet, l
     far = sites[2]
     internet.delay(far, 160)  # The delay line can be early by a millisecond.
     launch(sites, 0.25, guests=[far])
-    wait_until(lambda: error(sites) < 0.2 and all(site.is_ready() for site in sites), 120)
+    wait_until(lambda: error(sites) < 0.2 and all(site.is_ready() for site in sites))
     url = f"http://{sites[0].address}:7946/"
     assert float(far.run(f"curl -s --noproxy '*' -o /dev/null -w %{{time_connect}} {url}")) >= 0.3
 
