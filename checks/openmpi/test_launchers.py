@@ -24,6 +24,7 @@ OPEN_MPI = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "3",  # With 1 s, a stall would cost the model.
     "OMPI_MCA_plm": "isolated",  # One machine needs no ssh.
 }
 HELD = Path(__file__).with_name("held.py")
@@ -89,7 +90,7 @@ def test_ctrl_c_and_kill_9_lose_nothing(start, capfd):
 
 def test_a_signal_ends_an_endless_pipe_with_a_model(start):
     endless = "<(while cat train.csv; do sleep 0.2; done)"
-    process = start(f"mpiexec -n 2 gossiplearn stream {endless} --save model.json --save-every 2")
+    process = start(f"mpiexec -n 2 gossiplearn stream {endless} --save model.json --save-every 5")
     wait_until(Path("model.json").exists)
     Path("model.json").unlink()
     process.send_signal(signal.SIGTERM)
