@@ -235,9 +235,14 @@ class PrivateNodes(Nodes):
     # Gossip
 
     def _is_behind(self, nodes: Ids) -> Array:
-        """Sums reach a node by chance, so some go without. A newcomer wants a settled model."""
+        """Sums reach a node by chance, and going without matters while the model improves quickly.
+
+        A newcomer wants a settled model.
+        """
+        since_sum = self._groups.since_sum[nodes]
         new = (self.ages[nodes] >= tuning.YOUTH) & (self._serving.learning[nodes] < tuning.YOUTH)
-        return new & ~self._serving.settled[nodes] | (self._groups.since_sum[nodes] >= CALL_PERIODS)
+        eager = new | (since_sum >= CALL_PERIODS)
+        return np.where(self._serving.settled[nodes], since_sum > tuning.PATIENCE, eager)
 
     def _answer(self, asks: Messages) -> list[Messages]:
         """A settled node answers with the weights that it serves, which are less noisy."""

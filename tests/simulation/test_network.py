@@ -63,3 +63,9 @@ def test_a_newcomer_predicts_well_within_ten_cycles():
     network._churn = churn
     run(network, 10)
     assert measures.losses(network.nodes, np.array([199]), test)[1] < min(settled, 0.1) + 0.03
+
+
+def test_settled_nodes_seldom_ask_for_a_model():
+    network = run(network_of(ROWS[:300]), 60)
+    before = network.messages
+    assert run(network, 20).messages - before < 1.1 * 20 * 300
