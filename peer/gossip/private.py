@@ -77,8 +77,10 @@ class PrivateNodes(Nodes):
         return self.models.descent.weights[nodes]
 
     def uncovered_rows(self) -> int:
-        rows, waiting = np.diff(self.holdings.bounds), self._groups.since_sum > 2 * tuning.PATIENCE
-        return int(rows[waiting & (rows < self._min_batch)].sum())
+        """Among many nodes sums pass some by for long, which is no fault if the model learns."""
+        rows, among_many = np.diff(self.holdings.bounds), self.views.are_full(np.arange(self.count))
+        patience = 2 * tuning.PATIENCE + among_many * np.minimum(self.ages, tuning.HALVING)
+        return int(rows[(self._groups.since_sum > patience) & (rows < self._min_batch)].sum())
 
     def is_settled(self, node: int) -> bool:
         return bool(self._serving.settled[node])

@@ -3,6 +3,7 @@ import pytest
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from peer.gossip import Options
 from peer.simulation import measures
 from tests.networks import blobs, loss, network_of, run
 
@@ -69,3 +70,10 @@ def test_settled_nodes_seldom_ask_for_a_model():
     network = run(network_of(ROWS[:300]), 60)
     before = network.messages
     assert run(network, 20).messages - before < 1.1 * 20 * 300
+
+
+def test_rows_of_a_large_network_are_said_to_wait_only_where_no_sum_covers_them():
+    healthy = network_of(ROWS)
+    assert not any(run(healthy, 5).nodes.uncovered_rows() for _ in range(10))
+    starved = network_of(ROWS[:60], options=Options(min_batch=64))
+    assert run(starved, 15).nodes.uncovered_rows() == 60
