@@ -38,8 +38,7 @@ JUMP_CHANCE = 1 / 32
 # tie-break and id. Either way an age has room for 256, the most that can be heard.
 _AGE_BITS = operand(9)
 _BELOW_AGE = operand(64 - _AGE_BITS.item())
-_TIE_MASK, _TIE_OFFSET = operand(2 ** _BELOW_AGE.item() - 2**ID_BITS), operand(0x9E3779B9)
-_ID_MASK = operand(2**ID_BITS - 1)
+_TIE_MASK, _ID_MASK = operand(2 ** _BELOW_AGE.item() - 2**ID_BITS), operand(2**ID_BITS - 1)
 _NOBODY, _ONE, _EXPIRED = operand(NOBODY), operand(1, np.uint8), operand(MAX_AGE, np.uint8)
 
 
@@ -67,7 +66,7 @@ class Views:
         self.on_broadcast: Callable[[Messages], None] = lambda messages: None
         # An honest view holds few young entries, since each takes an exchange to make. Holding
         # received ages to that profile keeps a view stuffed with fresh entries from winning.
-        self._least_ages = (1.5 * np.log2(np.arange(size) + 2)).astype(np.int64)[None]
+        self._least_ages = (1.5 * np.log2(np.arange(size) + 2) - 1).astype(np.uint8)[None]
 
     @property
     def layouts(self) -> Mapping[str, Mapping[str, Field]]:
@@ -85,11 +84,11 @@ class Views:
 
     def sizes(self, nodes: Ids) -> Ids:
         """How many peers each of these nodes has in its view."""
-        return np.count_nonzero(self.entries.take(nodes, axis=0) != NOBODY, axis=1)
+        return np.add.reduce(self.entries.take(nodes, axis=0) != _NOBODY, axis=1)
 
     def are_full(self, nodes: Ids) -> NDArray[np.bool_]:
         """Which of these nodes may have more peers than their view holds."""
-        return self.entries[nodes, -1] != NOBODY
+        return self.entries[:, -1][nodes] != _NOBODY
 
     def known(self) -> Ids:
         """Every id that these nodes may yet send to."""
@@ -116,12 +115,12 @@ class Views:
     def tick(self, nodes: Ids) -> list[Messages]:
         """Age the views of these nodes, and open an exchange for each that knows somebody."""
         self._note_silence(nodes)
-        filled = self._grow_older(nodes)
+        self._grow_older(nodes)
         targets = np.empty_like(nodes)
-        if some(full := filled == self.size):
+        if some(full := self.are_full(nodes)):
             targets[full] = self._draw(nodes[full])
         if some(small := ~full):
-            targets[small] = self._next_in_turn(nodes[small], filled[small])
+            targets[small] = self._next_in_turn(nodes[small])
         if some(probing := (self._rng.random(len(nodes)) < PROBE_SHARE) | (targets == _NOBODY)):
             lost = self._pick_lost(nodes[probing])
             targets[probing] = np.where(lost == _NOBODY, targets[probing], lost)
@@ -132,28 +131,26 @@ class Views:
 
     def deliver(self, messages: Messages) -> list[Messages]:
         """Merge received views, and answer those that open an exchange."""
-        replies = []
-        for wave in messages.waves():
-            nodes, senders = wave.receivers, wave.senders
-            if wave.kind == "view":
-                replies.append(self._offer("view-reply", nodes, senders))
-            ages = np.maximum(wave.body["ages"].astype(np.int64) + 1, self._least_ages)
-            heard = wave.body["peers"] << _AGE_BITS | ages
-            self._keep_freshest(nodes, heard, senders[:, None] << _AGE_BITS)
-        self._note_answers(messages.receivers, messages.senders)
-        return [Messages.join(replies)] if replies else []
+        nodes, senders, body = messages.receivers, messages.senders, messages.body
+        replies = [self._offer("view-reply", nodes, senders)] if messages.kind == "view" else []
+        heard = body["peers"] << _AGE_BITS
+        heard += np.maximum(body["ages"], self._least_ages)
+        heard += 1  # For the hop.
+        for wave in Messages(messages.kind, senders, nodes, {"heard": heard}).waves():
+            sender = wave.senders[:, None] << _AGE_BITS
+            self._keep_freshest(wave.receivers, wave.body["heard"], sender)
+        self._note_answers(nodes, senders)
+        return replies
 
     def _offer(self, kind: str, nodes: Ids, targets: Ids) -> Messages:
         peers, ages = self.entries.take(nodes, axis=0), self._ages.take(nodes, axis=0)
         return Messages(kind, nodes, targets, {"peers": peers, "ages": ages})
 
-    def _grow_older(self, nodes: Ids) -> Ids:
-        """Add a period to every age, and return how many entries each view has left."""
+    def _grow_older(self, nodes: Ids) -> None:
         ages = self._ages.take(nodes, axis=0) + _ONE
         self._ages[nodes] = np.minimum(ages, _EXPIRED)
         if some(expiring := ages == _EXPIRED):
             self.entries[nodes] = np.where(expiring, _NOBODY, self.entries.take(nodes, axis=0))
-        return (ages < _EXPIRED).sum(axis=1)
 
     def _draw(self, nodes: Ids) -> Ids:
         """Draw a partner from each full view, and put it in the place of one drawn earlier."""
@@ -164,12 +161,13 @@ class Views:
         self._drawn[nodes, turns] = drawn
         return np.where(due == _NOBODY, drawn, due)
 
-    def _next_in_turn(self, nodes: Ids, filled: Ids) -> Ids:
+    def _next_in_turn(self, nodes: Ids) -> Ids:
         """The next member of each view by id, or NOBODY from an empty one."""
         chance = self._rng.random(len(nodes))
         self._turns[nodes] += np.where(chance < JUMP_CHANCE, chance * 2**20, 1).astype(np.int64)
         by_id = np.sort(self.entries.take(nodes, axis=0))
-        return by_id[np.arange(len(nodes)), ~(self._turns[nodes] % np.maximum(filled, 1))]
+        turns = self._turns[nodes] % np.maximum(self.sizes(nodes), 1)
+        return by_id[np.arange(len(nodes)), ~turns]
 
     def _keep_freshest(self, nodes: Ids, *heard: Ids) -> None:
         """Merge entries, packed as id and age, into the views."""
@@ -186,9 +184,7 @@ class Views:
 
         # A multiplicative hash with a random factor breaks ties, at one draw a view.
         factor = self._rng.bit_generator.random_raw((len(nodes), 1)).view(np.int64)
-        ties = ids + _TIE_OFFSET
-        ties *= factor
-        ties >>= _AGE_BITS
+        ties = by_id * factor
         ties &= _TIE_MASK
         by_id <<= _BELOW_AGE
         by_id |= ties

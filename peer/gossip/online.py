@@ -71,7 +71,8 @@ class OnlineNodes(Nodes):
             assign(self.models, nodes, models)
         self.visits[nodes] += 1
         if self._queues.stride > 1:
-            kept = self._queues.kept(nodes)
+            if not len(kept := self._queues.kept(nodes)):
+                return
             nodes, models, afresh = nodes[kept], select(models, kept), afresh[kept]
         self._queues.push(nodes, self.learner.publish(models), afresh)
         self.version += 1

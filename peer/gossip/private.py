@@ -163,9 +163,8 @@ class PrivateNodes(Nodes):
             sizes = self.holdings.sizes(givers)
             sent.append(groups.give("survey", calls[for_survey], sizes, self._survey(givers)))
         if len(calls := calls[self._has_gradient(calls.receivers)]):
-            vectors = self._gradient(
-                calls.receivers
-            )  # A thread's is of the rows that it began with.
+            vectors = self._gradient(calls.receivers)
+            # A thread's gradient is of the rows that it began with, so the vector gives the count.
             sent.append(groups.give("gradient", calls, gradients.rows_in(vectors), vectors))
         return sent
 
@@ -196,7 +195,8 @@ class PrivateNodes(Nodes):
         if len(nodes := nodes[self._has_gradient(nodes)]):
             self._step(nodes, findings("gradient", self._gradient(nodes), np.ones(len(nodes))))
             self.visits[nodes] += 1
-            self._serve(nodes, self.models[nodes], np.zeros(len(nodes), bool))
+            news = np.ones(len(nodes), bool)
+            self._serve(nodes, self.models[nodes], ~news, news)
 
     # Learning from sums
 
@@ -290,9 +290,7 @@ class PrivateNodes(Nodes):
         own.merge(received, share * radius.within(usual, apart))
         self.models[nodes], self._usually_apart[nodes], self.started[nodes] = own, usual, True
         self._headcount.merge(nodes, minima)
-        if not every(news):
-            nodes, own, afresh = nodes[news], own[news], afresh[news]
-        self._serve(nodes, own, afresh)
+        self._serve(nodes, own, afresh, news)
 
     def _settle(self, nodes: Ids, ages: Array) -> Array:
         """Settled models of these ages settle their receivers. Returns which of them are new."""
@@ -303,12 +301,12 @@ class PrivateNodes(Nodes):
         self._serving.settled[nodes[settling]] = True
         return new
 
-    def _serve(self, nodes: Ids, models: Working, afresh: Array) -> None:
-        """Add these models to their nodes' means, and queue those that have learnt something."""
+    def _serve(self, nodes: Ids, models: Working, afresh: Array, news: Array) -> None:
+        """Add the models that are `news` to their means, and queue those that have learnt."""
         serving, among_many = self._serving, self.views.are_full(nodes)
-        serving.take(nodes, models, self._pace[nodes], afresh, among_many)
+        serving.take(nodes, models, self._pace[nodes], afresh, news, among_many)
         kept = self._queues.kept(nodes)
-        if not len(kept := kept[models.descent.age[kept] > 0]):
+        if not len(kept := kept[news[kept] & (models.descent.age[kept] > 0)]):
             return
         nodes = nodes[kept]
         published = self.learner.publish(**serving.averages[nodes].arrays)

@@ -18,7 +18,7 @@ class Queues:
     def __init__(self, layout: Layout, count: int, stride: int) -> None:
         self.stride = stride
         self.pushed = np.zeros(-(-count // stride), np.int64)
-        self._layout = layout
+        self._layout, self._keeps = layout, np.arange(count) % stride == 0
         size = sum(math.prod(shape) for _, shape in layout.values())
         self.resize(min(max(_MOST_NUMBERS // max(size, 1), 1), LENGTH))
 
@@ -32,7 +32,7 @@ class Queues:
 
     def kept(self, nodes: Array) -> Array:
         """The places in `nodes` of those that have a queue."""
-        return np.flatnonzero(nodes % self.stride == 0)
+        return self._keeps[nodes].nonzero()[0]
 
     def push(self, nodes: Array, published: Models, afresh: Array) -> None:
         """Append each distinct node's model, to an emptied queue where `afresh` says so."""

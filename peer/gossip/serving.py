@@ -41,9 +41,9 @@ class Serving:
         self.quality = Tallies(models.quality.tallies.copy())
 
     def take(
-        self, nodes: Ids, models: Working, pace: Pace, afresh: Array, among_many: Array
+        self, nodes: Ids, models: Working, pace: Pace, afresh: Array, news: Array, among_many: Array
     ) -> None:
-        """Add each node's model to its mean, or start over with it."""
+        """Add each model that is `news` to its node's mean, or start over with it."""
         learning, ages = self.learning[nodes], models.descent.age
         # A life is counted by the node itself, in periods. Among many nodes gossip averages noise
         # too, so there it is no longer than its steps, which spares a slow network the lag.
@@ -52,12 +52,13 @@ class Serving:
         average, quality = self.averages[nodes], self.quality[nodes]
         scaling = Scaling(average.mean, average.scale, average.scale)
         # A mean over scales of different magnitude would follow the largest.
-        share = np.where(afresh | ~throughout(~scaling.is_surprised(models.scaling)), 1, 1 / span)
+        alike = throughout(~scaling.is_surprised(models.scaling))
+        share = news / np.where(alike & ~afresh, span, 1)
         move(average.weights, models.descent.weights, share)
-        scaling.blend(models.scaling, share.astype(np.float32)[:, None])
+        scaling.blend(models.scaling, share[:, None])
         np.putmask(average.mean, np.isnan(average.mean), 0)
         # Among many nodes a survey is of few rows, and the latest one sways a model's tallies.
-        quality.blend(models.quality.tallies, np.where(among_many, share, 1))
+        quality.blend(models.quality.tallies, np.where(among_many, share, news))
         self.averages[nodes], self.quality[nodes] = average, quality
         # On easy data steps agree for long, though they no longer lower the loss.
         calm = (pace.trend < tuning.SETTLED) | self.has_levelled[nodes]

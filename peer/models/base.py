@@ -58,8 +58,10 @@ def throughout(mask: Array) -> Array:
 
 
 def per_model(values: Array, like: Array) -> Array:
-    """One value a model, in the type and with the axes to multiply `like` by."""
-    return values.astype(like.dtype, copy=False).reshape(-1, *[1] * (like.ndim - 1))
+    """A value for each model, or for each of its parts, as a factor for `like`."""
+    return values.astype(like.dtype, copy=False).reshape(
+        values.shape + (1,) * (like.ndim - values.ndim)
+    )
 
 
 def move(array: Array, target: Array, share: Array) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from peer import tuning
 from peer.models.base import Models
 from peer.models.batch import Batch
-from peer.models.gradient import GradientLearner, busy_power
+from peer.models.gradient import GradientLearner, busy_power, mean_power
 from peer.rows import Array
 
 
@@ -22,7 +22,7 @@ class Deep(GradientLearner):
 
     def power(self, gradient: Array, among_many: Array) -> Array:
         """Gossip averages the noise of many sums away, so there noise need not shorten a step."""
-        return np.where(among_many, busy_power(gradient), super().power(gradient, among_many))
+        return np.maximum(busy_power(gradient), mean_power(gradient) * ~among_many)
 
     def course(
         self, weights: Array, batch: Batch, scaling: Models, population: Array, ages: Array

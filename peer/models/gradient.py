@@ -40,6 +40,11 @@ def shrinkage(length: Array, limit: float) -> Array:
     return limit / np.maximum(length, limit)
 
 
+def mean_power(gradient: Array) -> Array:
+    """Each gradient's mean square."""
+    return np.vecdot(gradient, gradient) / gradient.shape[1]
+
+
 def busy_power(gradient: Array) -> Array:
     """A part of each gradient's mean square, with every square weighted by itself.
 
@@ -138,7 +143,7 @@ class GradientLearner(Predictor):
 
         `among_many` marks the nodes whose sum is one of many.
         """
-        return np.maximum(np.vecdot(gradient, gradient) / gradient.shape[1], busy_power(gradient))
+        return np.maximum(mean_power(gradient), busy_power(gradient))
 
     def prepared(self, batch: Batch, scaling: Models) -> tuple[Batch, Array]:
         """The batch as `features`, and the targets for its scores."""

@@ -8,7 +8,7 @@ import numpy as np
 from peer.gossip import Nodes
 from peer.rows import Array
 from peer.simulation.scenario import Scenario
-from sampler.messages import Ids, Messages
+from sampler.messages import Ids, Messages, every
 
 # Time moves in steps of 1 / STEPS cycles, and each node has a random one of them as its phase.
 STEPS = 4
@@ -86,7 +86,7 @@ class Network:
         first, last = self.scenario.partition
         if first < self.cycle <= last:
             reached &= self.side[batch.senders] == self.side[receivers]
-        if not reached.all():
+        if not every(reached):
             batch = batch[reached]
         return self.nodes.deliver(batch) if len(batch) else []
 
@@ -104,7 +104,9 @@ class Network:
             self._next_change[due] += spell * np.where(self.online[due], 1, (1 - share) / share)
 
     def _chunks(self, nodes: Ids) -> list[Array]:
-        return np.array_split(nodes, math.ceil(len(nodes) / self._chunk)) if len(nodes) else []
+        if len(nodes) <= self._chunk:
+            return [nodes] if len(nodes) else []
+        return np.array_split(nodes, math.ceil(len(nodes) / self._chunk))
 
 
 def model_bytes(nodes: Nodes) -> int:

@@ -16,5 +16,5 @@ _RATE = np.float32(1.25)  # A median follows a tenfold change within a dozen mes
 def within(medians: Array, lengths: Array) -> Array:
     """The factors that clip these lengths, which also move their running medians, in place."""
     factors = 1 / np.maximum(lengths / medians / np.float32(tuning.RADIUS), 1)
-    lengths.clip(medians / _RATE, medians * _RATE, out=medians)
+    np.minimum(np.maximum(lengths, medians / _RATE), medians * _RATE, out=medians)
     return factors

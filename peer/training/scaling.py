@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from peer import tuning
-from peer.models.base import throughout
+from peer.models.base import move, throughout
 from peer.rows import MAX_MAGNITUDE, Array
 from peer.training.stack import Stack
+from sampler.messages import every
 
 
 @dataclass
@@ -40,14 +41,16 @@ class Scaling(Stack):
     def sound(self) -> Array:
         """Which scalings rows could have."""
         limit = 10 * MAX_MAGNITUDE
-        possible = (np.abs(self.mean) <= limit) | np.isnan(self.mean) & (self.scale == 0)
-        for array in (self.scale, self.surveys):
-            possible &= (array >= 0) & (array <= limit)
+        possible = np.abs(self.mean) <= limit
+        if not every(possible):
+            possible |= np.isnan(self.mean) & (self.scale == 0)
+        possible &= np.minimum(self.scale, self.surveys) >= 0
+        possible &= np.maximum(self.scale, self.surveys) <= limit
         return throughout(possible)
 
     def covering(self, own: "Scaling") -> "Scaling":
         """These, with a scale widened to reach the value of a column that is constant in `own`."""
-        if own.scale.all():
+        if every(own.scale > 0):
             return self
         gap = np.abs(self.mean - own.mean).astype(np.float32)
         beyond = (own.scale == 0) & (self.scale > 0) & (gap > tuning.CUTOFF * self.scale)
@@ -56,9 +59,12 @@ class Scaling(Stack):
     def apart(self, other: "Scaling") -> Array:
         """By how many of the smaller scale each column differs, or 0 unless both know it."""
         least = np.minimum(self.scale, other.scale)
-        apart = np.abs(self.mean - other.mean).astype(np.float32)
+        apart = np.abs((self.mean - other.mean).astype(np.float32))
         apart += np.abs(self.scale - other.scale)
-        return np.divide(apart, least, out=np.zeros_like(least), where=least > 0)
+        if not every(known := least > 0):
+            apart, least = np.where(known, apart, 0), np.where(known, least, 1)
+        apart /= least
+        return apart
 
     def explains(self, apart: Array, other: "Scaling", slack: float) -> Array:
         """Which pairs differ by no more than `slack`, and what having few surveys accounts for."""
@@ -89,16 +95,17 @@ class Scaling(Stack):
     def merge(self, other: "Scaling", share: Array) -> None:
         """Move each scaling its share of the way to another."""
         shares = self.blend(other, share[:, None])
-        self.surveys += shares * (other.surveys - self.surveys)
+        move(self.surveys, other.surveys, shares)
 
     def blend(self, other: "Scaling", shares: Array) -> Array:
         """A column with a scale beats one without, and one with a mean beats one of gaps."""
-        if np.count_nonzero(known := self.scale > 0) < known.size or not other.scale.all():
-            shares = np.where(known == (other.scale > 0), shares, ~known)
+        ours, theirs = self.scale > 0, other.scale > 0
+        if not every(ours & theirs):
+            shares = np.where(ours == theirs, shares, theirs)
             np.copyto(self.mean, other.mean, where=np.isnan(self.mean) | (shares == 1))
             other = Scaling(
                 np.where(np.isnan(other.mean), self.mean, other.mean), other.scale, other.surveys
             )
-        self.mean += shares * (other.mean - self.mean)
-        self.scale += shares * (other.scale - self.scale)
+        move(self.mean, other.mean, shares)
+        move(self.scale, other.scale, shares)
         return shares

@@ -1,7 +1,7 @@
 """The model that a node trains and sends: its scaling, its weights and how good it is."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -51,7 +51,7 @@ class Working:
         descent = Descent(
             body["age"], lead if self.is_large else packing.unpack("weights", body, size), lead
         )
-        scaling = Scaling(*(body[field.name] for field in fields(Scaling)))
+        scaling = Scaling(body["mean"], body["scale"], body["surveys"])
         return Working(scaling, descent, Tallies(body["tallies"]))
 
     def sound(self) -> Array:
@@ -72,7 +72,7 @@ class Working:
             100 * scales,
             np.abs(self.descent.age - other.descent.age),
         )
-        return near, np.column_stack(apart).clip(1, 1e6)
+        return near, np.minimum(np.maximum(apart, 1), 1e6).T
 
     def outdates(self, other: "Working") -> Array:
         """Which are so much older that averaging would only set them back."""

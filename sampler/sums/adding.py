@@ -103,14 +103,13 @@ class Sums:
         turns = np.arange(len(places)) - places.searchsorted(places)
         if some(late := pool["filled"][places] + turns >= self._capacity):
             taken, places, turns = taken[~late], places[~late], turns[~late]
-        shares, ends = shares[taken], (places, pool["filled"][places] + turns)
-        pool["givers"][ends], pool["tags"][ends] = shares.senders, shares.body["tag"]
-        pool["rows"][ends] = np.minimum(shares.body["rows"], self._min_batch)
-        starts = np.flatnonzero(turns == 0)
-        pool["filled"][places[starts]] += np.diff(starts, append=len(places)).astype(np.uint8)
-        pool["vector"][places[starts]] += np.add.reduceat(
-            shares.body["vector"], starts, dtype=np.int32
-        )
+        ends = places, pool["filled"][places] + turns
+        pool["givers"][ends], pool["tags"][ends] = shares.senders[taken], shares.body["tag"][taken]
+        pool["rows"][ends] = np.minimum(shares.body["rows"][taken], self._min_batch)
+        pool["filled"][places] = ends[1] + 1  # Of several, the last stays.
+        for turn in range(turns.max(initial=-1) + 1):
+            now = turns == turn
+            pool["vector"][places[now]] += shares.body["vector"].take(taken[now], axis=0)
 
     def complete(self, collectors: Ids, quorum: Quorum) -> Ids:
         """Those whose sum has everybody. Closing it at once keeps it from missing a turn."""

@@ -53,9 +53,9 @@ class Roles:
             for name in ("peers", "key"):
                 own[name][drawing] = self._next[name][drawing]
         # As in Raft, low tickets break a silence first, so that the others need not.
-        overdue = self._silence[nodes] - CALL_PERIODS
-        bar = overdue * (2**32 // (self._views.sizes(nodes) + 1))
-        bar = np.where(overdue > 0, bar, followed["ticket"][nodes])
+        overdue, bar = self._silence[nodes] - CALL_PERIODS, followed["ticket"][nodes].astype(int)
+        if some(late := overdue > 0):
+            bar[late] = overdue[late] * (2**32 // (self._views.sizes(nodes[late]) + 1))
         calling = (own["ticket"][nodes] <= bar) & (own["peers"][nodes, 0] != NOBODY)
         if self._views.is_guest or not some(calling):
             return []
