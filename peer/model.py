@@ -14,7 +14,6 @@ from peer.data import Config, Schema, encode_any
 from peer.errors import InputError
 from peer.files import read_text, write_private
 from peer.models import Models, Predictor
-from peer.models.lone import LoneAnswers
 from peer.rows import Array, Rows, Task
 from peer.schema.labels import listing
 from peer.schema.values import show
@@ -38,10 +37,6 @@ class Model:
     @cached_property
     def _learner(self) -> Predictor:
         return self.config.make_learner()
-
-    @cached_property
-    def _lone(self) -> LoneAnswers | None:
-        return LoneAnswers.of(self._learner, self.published) if self.threshold is None else None
 
     def __repr__(self) -> str:
         schema = self.config.schema
@@ -70,10 +65,6 @@ class Model:
     def answers(self, rows: Rows, vote: bool = True) -> list[dict[str, Any]]:
         """For each row, what /predict says."""
         schema = self.config.schema
-        if len(rows) == 1 and vote and self._lone and (one := self._lone.answer(rows.dense[0])):
-            if chances := one.get("probabilities"):
-                one["probabilities"] = dict(zip(schema.class_names, chances, strict=True))
-            return [one | {"label": schema.classes[one["label"]], "models": len(self)}]
         columns: dict[str, Iterable[Any]] = {}
         for name, array in self.answer(rows, vote).items():
             if name == "probabilities":
