@@ -24,15 +24,10 @@ _ONE, _PAIR = np.array(1.0), np.arange(2)
 def standardise(x: Array, mean: Array, scale: Array, cutoff: float | Array) -> Array:
     """(x − mean) / scale within ±cutoff, and 0 for a gap or a column with no scale."""
     z = x - mean
-    z *= reciprocal(scale)
+    z *= np.sign(scale) / np.maximum(scale, 1e-40, dtype=np.float64)
     z = z.clip(-cutoff, cutoff, out=z).astype(np.float32)
     np.putmask(z, np.isnan(z), 0)
     return z
-
-
-def reciprocal(scale: Array) -> Array:
-    """1 / scale, and 0 for a column with none."""
-    return np.sign(scale) / np.maximum(scale, 1e-40, dtype=np.float64)
 
 
 def shrinkage(length: Array, limit: float) -> Array:

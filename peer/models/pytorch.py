@@ -42,13 +42,12 @@ class TorchLearner(Deep):
     is_slow = True
     build: ClassVar[Build]
 
-    @property
+    @cached_property
     def gains(self) -> dict[str, float]:
         return {name: _unit(tensor) for name, tensor in self._trained.items()}
 
     def initial(self, rng: np.random.Generator) -> Models:
-        trained = self._trained.items()
-        return {name: _numpy(tensor) / _unit(tensor) for name, tensor in trained}
+        return {name: _numpy(tensor) / self.gains[name] for name, tensor in self._trained.items()}
 
     def forward(self, parameters: Models, x: Array) -> Array:
         with torch.no_grad():
@@ -102,7 +101,7 @@ class TorchLearner(Deep):
         return threading.local()
 
     def _call(self, model: dict[str, Any], rows: Any) -> Any:
-        real = {n.removeprefix(_PREFIX): w * _unit(self._trained[n]) for n, w in model.items()}
+        real = {n.removeprefix(_PREFIX): w * self.gains[n] for n, w in model.items()}
         return functional_call(self._threads.module, real, (rows,))
 
     def _tensors(self, parameters: Models) -> dict[str, Any]:

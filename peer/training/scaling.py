@@ -32,6 +32,10 @@ class Scaling(Stack):
         zeros = np.zeros((nodes, columns), np.float32)
         return Scaling(np.full(zeros.shape, np.nan), zeros, zeros.copy())
 
+    def of_columns(self, columns: slice) -> "Scaling":
+        """A view of some columns."""
+        return Scaling(self.mean[:, columns], self.scale[:, columns], self.surveys[:, columns])
+
     def rest(self, nodes: Array) -> Array:
         """The periods until these nodes' next survey, which double as their scaling settles."""
         surveys, scale = self.surveys.take(nodes, axis=0), self.scale.take(nodes, axis=0)

@@ -19,6 +19,7 @@ WIDTH = 1 + _DIGITS + _SQUARE_DIGITS
 """Integers for each column."""
 _WEIGHT_OF_A_ROW = 8  # Weights are whole numbers, and this leaves room for small ones.
 _WILD = 20  # Times the range of a node's usual values.
+_VALUES_AT_ONCE = 2**14  # Of one node. The arithmetic takes many times their memory.
 _ROUNDING = 2.0**-46  # A smaller spread, beside its mean, is what rounding leaves of a constant.
 
 
@@ -26,18 +27,10 @@ def contribute(
     x: Array, batch: Batch, rows: Array, scaling: Scaling, min_batch: int, rng: np.random.Generator
 ) -> Array:
     """Each node's vector, given its batch's columns `x` and the `rows` that these stand for."""
-    mean, scale = batch.broadcast(scaling.mean), batch.broadcast(scaling.scale)
-    centre, spread = _noise(x, batch, scaling, min_batch)
-    noise = spread * rng.standard_normal((2, *x.shape), np.float32)
-    cut = np.clip(x, mean - tuning.CUTOFF * scale, mean + tuning.CUTOFF * scale)
-    x = np.where(scale > 0, cut, x if scaling.scale.all() else _trimmed(x, batch))
-    x = np.where(np.isnan(x), centre + noise[0], x) + noise[1]
-
-    weights = rng.standard_exponential(x.shape) * ~np.isnan(x)
-    x, total = np.nan_to_num(x), batch.mean(weights)
-    weights /= batch.broadcast(np.maximum(total, 1e-300))
-    means = batch.mean(weights * x)
-    variances = batch.mean(weights * np.square(x - batch.broadcast(means)))
+    step = max(_VALUES_AT_ONCE // batch.counts.max(initial=1), 1)
+    cuts = (slice(start, start + step) for start in range(0, max(x.shape[1], 1), step))
+    parts = [_noisy_moments(x[:, c], batch, scaling.of_columns(c), min_batch, rng) for c in cuts]
+    total, means, variances = np.concatenate(parts, axis=-1)
     # With a power of two as a node's weight, all that follows is exact.
     power = np.log2(np.maximum(_WEIGHT_OF_A_ROW * rows[:, None] * total, 1))
     weight = np.exp2(np.rint(power)) * (total > 0)
@@ -67,6 +60,24 @@ def finding(mean: Array, spread: Array, own: Scaling) -> Scaling:
     """What a survey says of the rows. If the scale was right, noise doubled their variance."""
     scale = spread * np.where(own.scale > 0, np.float32(0.5**0.5), np.float32(1))
     return Scaling(mean, scale, own.surveys)
+
+
+def _noisy_moments(
+    x: Array, batch: Batch, scaling: Scaling, min_batch: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """The mean of each node's random weights, and its columns' means and variances under them."""
+    mean, scale = batch.broadcast(scaling.mean), batch.broadcast(scaling.scale)
+    centre, spread = _noise(x, batch, scaling, min_batch)
+    noise = spread * rng.standard_normal((2, *x.shape), np.float32)
+    cut = np.clip(x, mean - tuning.CUTOFF * scale, mean + tuning.CUTOFF * scale)
+    x = np.where(scale > 0, cut, x if scaling.scale.all() else _trimmed(x, batch))
+    x = np.where(np.isnan(x), centre + noise[0], x) + noise[1]
+
+    weights = rng.standard_exponential(x.shape) * ~np.isnan(x)
+    x, total = np.nan_to_num(x), batch.mean(weights)
+    weights /= batch.broadcast(np.maximum(total, 1e-300))
+    means = batch.mean(weights * x)
+    return total, means, batch.mean(weights * np.square(x - batch.broadcast(means)))
 
 
 def _noise(x: Array, batch: Batch, scaling: Scaling, min_batch: int) -> tuple[Array, Array]:
