@@ -23,6 +23,7 @@ from peer.rows import Array, Holdings, Rows, Task
 ROLES = {"collector": "gradient-share", "opener": "gradient-sum", "neighbour": "model"}
 """A victim is read by the viewers that got most of its shares, most sums, and its first model."""
 _PUBLIC, _RIVALS, _FOLDS = 400, 8, 4
+_AUCS = "row", "label AUC"
 _SIGNIFICANT = 3  # Standard errors. Among hundreds of clues, weaker ones only add noise.
 
 
@@ -81,7 +82,8 @@ def read(tap: Tap, public: Rows, clues: list[str] | None = None) -> dict[str, Le
         own = roles == role
         ours, base = (_scores(learner, truth[own], prior, g[own], m[own]) for g, m in results)
         for name in ours:
-            leaks[name].append(Leak(ours[name], base[name], role))
+            chance = 0.5 if name in _AUCS else -np.inf  # Tossing a coin needs no model.
+            leaks[name].append(Leak(ours[name], max(base[name], chance), role))
     return {name: max(found, key=lambda leak: leak.excess) for name, found in leaks.items()}
 
 
