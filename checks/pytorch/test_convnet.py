@@ -20,7 +20,6 @@ from peer.model import Model
 async def main():
     dataset = load("digits.csv", learner="convnet:build")
     write_cluster(".", dataset, 1)
-    # A step fits into a period on any machine. If it took many, the served mean would lag.
     here = {"listen": "127.0.0.1:0", "api": "127.0.0.1:0", "period": 0.15, "state": "state"}
     settings = Settings("cluster.toml", data="nodes/0.jsonl", **here)
     async with Node(settings) as node:

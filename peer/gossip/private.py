@@ -192,9 +192,10 @@ class PrivateNodes(Nodes):
         findings = self._giving.findings
         if len(due := nodes[survey_is_due]):
             self._rescale(due, findings("survey", self._survey(due), np.ones(len(due))))
-        if len(nodes := nodes[self._has_gradient(nodes)]):
-            self._step(nodes, findings("gradient", self._gradient(nodes), np.ones(len(nodes))))
-            self.visits[nodes] += 1
+        if len(due := nodes[self._has_gradient(nodes)]):
+            self._step(due, findings("gradient", self._gradient(due), np.ones(len(due))))
+            self.visits[due] += 1
+        if len(nodes := nodes[self.started[nodes]]):  # A mean spans periods, with a step or not.
             news = np.ones(len(nodes), bool)
             self._serve(nodes, self.models[nodes], ~news, news)
 

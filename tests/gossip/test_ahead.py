@@ -52,3 +52,12 @@ def test_a_share_counts_the_rows_that_its_gradient_was_taken_on():
         shares = [batch for batch in nodes.tick(np.arange(1)) if batch.kind == "gradient-share"]
         nodes.holdings = trained.holdings
     assert shares[0].body["rows"] == 1
+
+
+def test_a_lone_node_whose_steps_take_many_periods_serves_its_recent_weights():
+    nodes, everybody = network_of(blobs(200), "logistic", nodes=1).nodes, np.arange(1)
+    for period in range(300):
+        nodes._has_gradient = lambda asked, due=period % 15 == 0: nodes.started[asked] & due
+        nodes.tick(everybody)
+    served, working = nodes.queue_of(0)["weights"][-1].ravel(), nodes.directions(everybody)[0]
+    assert np.linalg.norm(served - working) < 0.2 * np.linalg.norm(working)
