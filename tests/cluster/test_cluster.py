@@ -1,11 +1,13 @@
 """`gossiplearn cluster`, with real processes."""
 
+import asyncio
 import json
 import os
 import shlex
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 from urllib.request import urlopen
 
@@ -15,6 +17,7 @@ from click.testing import CliRunner
 from benchmarks.live import wait_until
 from benchmarks.processes import COMMAND, children, is_running
 from peer.cli import gossiplearn
+from peer.cluster import launcher
 from peer.cluster.job import Schedule
 
 QUICK = ("--processes", "2", "--period", "0.01", "--api", "127.0.0.1:0")
@@ -88,3 +91,13 @@ def test_a_wrong_call_starts_nothing(arguments, message):
 
 def test_the_last_cycle_is_always_measured():
     assert list(filter(Schedule(cycles=7, eval_every=3).measures, range(8))) == [3, 6, 7]
+
+
+async def test_a_members_input_stays_open_until_it_has_ended():
+    """Its end makes a member remove the key, which one that is still starting needs."""
+    pipe, code = subprocess.PIPE, "import select; exit(len(select.select([0], [], [], 0.5)[0]))"
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", code, stdin=pipe, stdout=pipe
+    )
+    await launcher._ended(process)
+    assert process.returncode == 0
