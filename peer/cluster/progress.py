@@ -11,7 +11,7 @@ import orjson
 from peer.cluster.job import Job
 from peer.cluster.launcher import Point
 from peer.data import Dataset
-from peer.data.folder import example_x
+from peer.data.cluster_files import example_x
 from peer.gossip import advice
 from sampler.addresses import Address
 

@@ -10,8 +10,8 @@ import threading
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
-from peer.daemon.feed import feed_from_stdin
 from peer.daemon.settings import Settings
+from peer.daemon.stdin import feed_from_stdin
 from peer.daemon.system import check_platform
 
 if TYPE_CHECKING:

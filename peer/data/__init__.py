@@ -7,10 +7,10 @@ length, in constant memory and shared among workers. Where the config is known, 
 
 from peer.config import Config
 from peer.config.keys import new_key, read_keys, write_keys
+from peer.data.cluster_files import write_cluster
 from peer.data.dataset import Dataset, load
 from peer.data.dealing import deal
 from peer.data.feed import Feed, open_feed
-from peer.data.folder import write_cluster
 from peer.data.formats.jsonlines import parse_rows
 from peer.data.objects import encode_any, encode_frame, is_frame, load_frame
 from peer.data.options import Reading, Source

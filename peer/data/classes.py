@@ -14,7 +14,7 @@ from peer.schema.table import Cells, convert, distinct, occurrences
 from peer.schema.values import is_gap, show
 
 
-class LabelTally:
+class LabelProfile:
     """The labels seen so far, and how each was spelt."""
 
     def __init__(self, declared: Sequence[Any] = ()) -> None:

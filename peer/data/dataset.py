@@ -9,11 +9,11 @@ import numpy as np
 
 from peer.config import Config
 from peer.data.formats.frames import Frame
+from peer.data.inference import Inference
 from peer.data.notes import too_few_rows
 from peer.data.opening import open_table
 from peer.data.options import Reading, Source
 from peer.data.reading import Decoder, open_rows
-from peer.data.survey import Survey
 from peer.errors import InputError
 from peer.rows import Array, Rows, Task, bounds_of, spans
 from peer.schema.columns import HASHED, Column
@@ -74,15 +74,15 @@ def load(
     reading, path = Reading(**options), IRIS if path is None else path
     source = Source(path, label, ignore, text, category, date, classes, reading, shared)
     with open_table(path, reading, source.named) as (form, pieces):
-        survey = Survey(source, form, learner, k, merge)
-        tables = [_copied(table) for table in map(survey.add, pieces) if table.size]
-        config = replace(survey.config(), hidden=hidden)
+        inference = Inference(source, form, learner, k, merge)
+        tables = [_copied(table) for table in map(inference.add, pieces) if table.size]
+        config = replace(inference.config(), hidden=hidden)
     schema, decode = config.schema, Decoder(form, config.schema, reading=reading)
-    notes = ["Using the bundled Iris flowers (Fisher, 1936)."] if path is IRIS else survey.notes
-    chunks, cells = _encode(decode, (survey.arrange(table, schema) for table in _drain(tables)))
+    notes = ["Using the bundled Iris flowers (Fisher, 1936)."] if path is IRIS else inference.notes
+    chunks, cells = _encode(decode, (inference.arrange(table, schema) for table in _drain(tables)))
     notes += too_few_rows(chunks, k)
     if test is None:
-        if survey.rows < 2:
+        if inference.rows < 2:
             raise InputError(f"{form.name} has one row, too few to hold any out: give --test")
         y = np.concatenate([chunk.y for chunk in chunks])
         count = max(round(len(y) * TEST_SHARE), 1)

@@ -7,11 +7,11 @@ from itertools import chain, islice
 from typing import Any
 
 from peer.config import Config
+from peer.data.inference import Inference
 from peer.data.notes import too_few_rows
 from peer.data.opening import can_open_again, open_table
 from peer.data.options import Source
 from peer.data.reading import Decoder
-from peer.data.survey import Survey
 from peer.rows import Rows
 
 # The head, which is held in memory, ends at whichever of these comes first.
@@ -42,25 +42,25 @@ def open_feed(
     """Open an input whose schema is not known.
 
     If the head of a file is sorted by label, or still brings new svmlight indices, the whole file
-    is surveyed first. A pipe cannot be, so a class that its head lacks is an error when it comes.
+    is read first. A pipe cannot be, so a class that its head lacks is an error when it comes.
     """
     twice = can_open_again(source.path)
     with open_table(source.path, source.reading, source.named) as (form, pieces):
-        survey, head, complete = Survey(source, form, learner, k, merge), [], True
+        inference, head, complete = Inference(source, form, learner, k, merge), [], True
         for piece in pieces:
-            survey.add(piece)
+            inference.add(piece)
             head.append(piece)
-            enough = survey.settled or twice or len(head) >= PIPE_HEAD_PIECES
-            if enough and (len(head) >= HEAD_PIECES or survey.rows >= HEAD_ROWS):
+            enough = inference.settled or twice or len(head) >= PIPE_HEAD_PIECES
+            if enough and (len(head) >= HEAD_PIECES or inference.rows >= HEAD_ROWS):
                 complete = False
                 break
         whole = complete
-        if not complete and not survey.settled and twice:
+        if not complete and not inference.settled and twice:
             with open_table(source.path, source.reading, source.named) as (_, again):
                 for piece in islice(again, len(head), None):
-                    survey.add(piece)
+                    inference.add(piece)
             complete = True
-        config = survey.config(complete)
+        config = inference.config(complete)
         decode = Decoder(form, config.schema, reading=source.reading)
         few = too_few_rows(map(decode, head), k if whole else None)
-        yield Feed(config, survey.notes + few, decode, chain(head, pieces))
+        yield Feed(config, inference.notes + few, decode, chain(head, pieces))

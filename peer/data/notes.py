@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from peer.data.conventions import MARKS
-from peer.data.tally import FEWEST_SHARED, Choice, Tally
+from peer.data.profile import FEWEST_SHARED, Choice, Profile
 from peer.rows import Rows, Task
 from peer.schema.columns import Column, Kind
 from peer.schema.dates import ORDERS
@@ -64,12 +64,12 @@ def describe(choices: Sequence[Choice], schema: Schema, shared: bool) -> list[st
     return notes
 
 
-def other_labels(tallies: Mapping[str, Tally], label: str, headed: bool) -> str:
+def other_labels(profiles: Mapping[str, Profile], label: str, headed: bool) -> str:
     """Advice for when the label column may be the wrong one."""
     candidates = {
         show(name) if headed else f"column {place}": values
-        for place, (name, tally) in enumerate(tallies.items(), 1)
-        if name != label and 2 <= (values := len(tally.counts)) <= _MANY_CLASSES
+        for place, (name, profile) in enumerate(profiles.items(), 1)
+        if name != label and 2 <= (values := len(profile.counts)) <= _MANY_CLASSES
     }
     likely = " or ".join(sorted(candidates, key=candidates.__getitem__)[:3])
     such = f", such as {likely}" if likely else ""

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from peer.daemon import samples
-from peer.daemon.feed import feed_from_stdin
+from peer.daemon.stdin import feed_from_stdin
 from tests.api.rig import labelled, lines
 from tests.waiting import until
 

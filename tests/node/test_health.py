@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 from peer.daemon import budget
-from peer.data import folder as init
-from peer.data import new_key, read_keys, write_cluster, write_keys
+from peer.data import cluster_files, new_key, read_keys, write_cluster, write_keys
 from peer.data.privacy import privatise, with_bounds
 from peer.errors import InputError
 from peer.rows import Rows
@@ -172,6 +171,6 @@ def test_an_interrupted_init_leaves_nothing(tmp_path, iris, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(init, "write_keys", interrupt)
+        patch.setattr(cluster_files, "write_keys", interrupt)
         write_cluster(tmp_path, iris, nodes=3)
     assert write_cluster(tmp_path, iris, nodes=3) == 3

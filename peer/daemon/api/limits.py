@@ -102,7 +102,7 @@ class Worker:
         self._thread.shutdown(wait=False, cancel_futures=True)
 
 
-class Room:
+class Reservation:
     """One request's share of a worker's MAX_PENDING_BYTES, while its `with` lasts.
 
     Bytes count as they arrive: a client that announces a body and stalls takes no room.

@@ -120,7 +120,7 @@ class Api:
         return reply(answer)
 
     async def _predict_body(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with limits.Room(self._worker) as hold:
+        with limits.Reservation(self._worker) as hold:
             body = await limits.body_of(request, hold)
             began = time.perf_counter()
             answer = await self._predictor.of_body(body, query, id(request.transport))
@@ -128,7 +128,7 @@ class Api:
             return await limits.reply_within(request, answer, hold)
 
     async def _samples(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with limits.Room(self._worker) as hold:
+        with limits.Reservation(self._worker) as hold:
             body = await limits.body_of(request, hold)
             key = request.headers.get("Idempotency-Key")
             return reply(
@@ -136,7 +136,7 @@ class Api:
             )
 
     async def _model(self, request: web.BaseRequest, query: Query) -> web.Response:
-        with limits.Room(self._worker) as hold:
+        with limits.Reservation(self._worker) as hold:
             document = await self._worker.run(self._predictor.model(query.node).dumps)
             return await limits.reply_within(request, document, hold)
 

@@ -35,13 +35,13 @@ async def feed_from_stdin(current: Current, samples: Samples, period: float) -> 
     if sys.stdin is None or sys.stdin.isatty():
         return
     try:
-        await Feed(current, samples, period).read(sys.stdin.fileno())
+        await LineReader(current, samples, period).read(sys.stdin.fileno())
     except OSError as error:
         if error.errno != errno.EBADF:  # nohup makes it unreadable on purpose.
             log.warning("Standard input cannot be read: %s", error.strerror)
 
 
-class Feed:
+class LineReader:
     """Turns the lines of a file descriptor into samples for the first hosted node."""
 
     def __init__(self, current: Current, samples: Samples, period: float) -> None:

@@ -10,14 +10,14 @@ from typing import Any
 
 from peer.config.cluster import DEFAULT_HASH_WIDTH, Config, check_k
 from peer.data import conventions
-from peer.data.classes import LabelTally
+from peer.data.classes import LabelProfile
 from peer.data.formats.base import Columnar, Format, Numeric, made_up_name
 from peer.data.formats.frames import Frame
 from peer.data.formats.svmlight import arrange_entries
 from peer.data.notes import describe, doubts, other_labels
 from peer.data.options import Source, find_column
+from peer.data.profile import FEWEST_SHARED, Choice, Profile, unit_of
 from peer.data.reading import labelled_rows
-from peer.data.tally import FEWEST_SHARED, Choice, Tally, unit_of
 from peer.errors import InputError
 from peer.files import STDIN
 from peer.models import learner_class
@@ -35,7 +35,7 @@ MAX_SPARSE_WIDTH = 16_384
 _SPARE_IN_ALL, _SPARE_EACH = 256, (8, 64)  # Slots for categories that the file lacks.
 
 
-class Survey:
+class Inference:
     """Takes in a file piece by piece, in bounded memory."""
 
     def __init__(
@@ -50,10 +50,10 @@ class Survey:
         if source.classes and self.task is not Task.CLASSIFY:
             raise InputError(f"--classes: {learner} has no classes")
         self._gaps = tuple(map(str, source.reading.gap))
-        self._tallies: dict[str, Tally] = defaultdict(partial(Tally, self._gaps))
+        self._profiles: dict[str, Profile] = defaultdict(partial(Profile, self._gaps))
         self._forced: dict[str, Kind] = {}
         try:
-            self._labels = LabelTally(source.classes)
+            self._labels = LabelProfile(source.classes)
         except ValueError as error:
             raise InputError(f"--classes: one of them {error}") from None
         self._label: str | None = None
@@ -78,7 +78,7 @@ class Survey:
             if isinstance(cells, Sparse):
                 self._add_indices(cells)
             elif self._forced.get(name) is not Kind.IGNORE:
-                self._tallies[name].add(cells)
+                self._profiles[name].add(cells)
         if self._numeric is None:
             self._numeric = self._numbers() if isinstance(self.format, Columnar) else {}
         self.rows += table.size
@@ -95,12 +95,12 @@ class Survey:
     @property
     def settled(self) -> bool:
         """Whether the rest of the file is unlikely to bring new classes or columns."""
-        names = list(self._tallies)[: len(self._tallies) - self.format.spare]
-        tallies = [self._tallies[name] for name in names if name not in self._forced]
+        names = list(self._profiles)[: len(self._profiles) - self.format.spare]
+        profiles = [self._profiles[name] for name in names if name not in self._forced]
         return (
             (self.task is not Task.CLASSIFY or self._labels.settled)
             and (self._wide or self._widened_at <= self.rows / 4)
-            and not any(tally.empty for tally in tallies)
+            and not any(profile.empty for profile in profiles)
         )
 
     def config(self, complete: bool = True) -> Config:
@@ -126,7 +126,7 @@ class Survey:
         if self._indices:
             return arrange_entries(table, schema, self.format)
         cells = dict(zip(_names(table), table.columns, strict=True))
-        names = dict(zip((column.name for column in schema.columns), self._tallies, strict=False))
+        names = dict(zip((column.name for column in schema.columns), self._profiles, strict=False))
         columns = [cells.get(names[column.name], [None] * table.size) for column in schema.features]
         advice = ". Or correct the cell, or pass the column to --category or --ignore"
         return replace(table, columns=columns, labels=self._labels_of(table), advice=advice)
@@ -151,7 +151,7 @@ class Survey:
             self._label = names[-1 - self.format.spare]
         if not sparse:
             self._forced = self._told_kinds(names)
-            self._tallies.update({name: Tally(self._gaps) for name in names})
+            self._profiles.update({name: Profile(self._gaps) for name in names})
 
     def _told_kinds(self, names: Sequence[str]) -> dict[str, Kind]:
         forced = {} if self._label is None else {self._label: Kind.LABEL}
@@ -168,11 +168,11 @@ class Survey:
 
     def _columns(self) -> list[Choice]:
         choices = []
-        for name, tally in self._tallies.items():
+        for name, profile in self._profiles.items():
             if name not in self._forced:
-                choices.append(tally.choose(name, self._headed and name == made_up_name(0)))
+                choices.append(profile.choose(name, self._headed and name == made_up_name(0)))
             elif self._is_numeric(column := Column(name, self._forced[name])):
-                choices.append(Choice(replace(column, unit=unit_of(tally.values()))))
+                choices.append(Choice(replace(column, unit=unit_of(profile.values()))))
             else:
                 choices.append(Choice(column))
         for _ in range(self.format.spare):
@@ -193,7 +193,7 @@ class Survey:
     def _numbers(self, columns: Sequence[Column] = ()) -> Numeric:
         """The decimal mark of each column of numbers, by its place."""
         pairs = zip(
-            columns or [c.column for c in self._columns()], self._tallies.values(), strict=False
+            columns or [c.column for c in self._columns()], self._profiles.values(), strict=False
         )
         shown = {i: (c, list(t.counts)) for i, (c, t) in enumerate(pairs) if self._is_numeric(c)}
         separator, told = self.format.separator, self.source.reading.decimal
@@ -206,16 +206,18 @@ class Survey:
         columns = conventions.as_told(columns, reading)
         marks = self._numbers(columns)
         told = {
-            find_column(name, list(self._tallies), "--number") for name in reading.number if marks
+            find_column(name, list(self._profiles), "--number") for name in reading.number if marks
         }
         categories = sum(column.kind is Kind.CATEGORY for column in columns)
         spare = min(max(_SPARE_IN_ALL // (categories or 1), _SPARE_EACH[0]), _SPARE_EACH[1])
-        for place, tally in enumerate(list(self._tallies.values())[: len(columns)]):
+        for place, profile in enumerate(list(self._profiles.values())[: len(columns)]):
             column = columns[place]
             if column.kind is Kind.CATEGORY:
-                column = tally.with_slots(column, FEWEST_SHARED if self.source.shared else 1, spare)
+                column = profile.with_slots(
+                    column, FEWEST_SHARED if self.source.shared else 1, spare
+                )
             elif column.kind is Kind.DATE:
-                order = reading.date_order or conventions.date_order(list(tally.counts), None)
+                order = reading.date_order or conventions.date_order(list(profile.counts), None)
                 if order == UNDECIDED:
                     raise InputError(
                         f"{self.format.name}: the dates of {show(column.name)} may have the year "
@@ -226,19 +228,19 @@ class Survey:
                 column = replace(
                     column, decimal=None if marks[place] == UNDECIDED else marks[place]
                 )
-                warnings += self._oddities(column, tally, place in told)
+                warnings += self._oddities(column, profile, place in told)
             columns[place] = column
         return columns, warnings
 
-    def _oddities(self, column: Column, tally: Tally, told: bool) -> list[str]:
+    def _oddities(self, column: Column, profile: Profile, told: bool) -> list[str]:
         """A large run of nines is as often a cap as a gap, but a negative one needs an answer."""
         found = []
         limits = (
-            v for v in tally.counts if isinstance(v, str) and v.lstrip().startswith(tuple("<>≤≥"))
+            v for v in profile.counts if isinstance(v, str) and v.lstrip().startswith(tuple("<>≤≥"))
         )
         if (limit := next(filter(parse, limits), None)) and column.respell(limit):
             found.append(f"Reading {show(limit)} in {show(column.name)} as its limit (--gap).")
-        number = conventions.sentinel(column, {*tally.counts, *tally.head, *tally.lows})
+        number = conventions.sentinel(column, {*profile.counts, *profile.head, *profile.lows})
         if number is None or told:
             return found
         advice = conventions.sentinel_advice(column, number)
@@ -284,7 +286,7 @@ class Survey:
         return self._labels.classes(self.format.typed)
 
     def _other_labels(self) -> str:
-        return other_labels(self._tallies, self._label, self._headed) if self._label else ""
+        return other_labels(self._profiles, self._label, self._headed) if self._label else ""
 
 
 def _names(table: Table) -> Sequence[str]:

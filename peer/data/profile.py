@@ -37,7 +37,7 @@ class Choice:
     reason: str = ""
 
 
-class Tally:
+class Profile:
     """Counts a column's values until it has seen enough different ones."""
 
     def __init__(self, gaps: tuple[str, ...] = ()) -> None:
