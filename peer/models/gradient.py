@@ -50,6 +50,19 @@ def busy_power(gradient: Array) -> Array:
     return np.vecdot(squares, squares) / (tuning.DILUTION * np.vecdot(gradient, gradient) + 1e-30)
 
 
+def _as_vectors(gradients: Models, parameters: Models) -> Array:
+    """What `backward` gave, as one vector a model. Only axes of length 1 may differ."""
+    for name, array in parameters.items():
+        found = np.asarray(gradients.get(name, ()))
+        if found.squeeze().shape != array.squeeze().shape:
+            raise InputError(
+                f"backward must give {name!r} the shape {array.shape}, not {found.shape}: "
+                "the first axis picks the model, and the rows are on axis -2"
+            )
+    lines = [gradients[name].reshape(len(array), -1) for name, array in parameters.items()]
+    return np.concatenate(lines, axis=1)
+
+
 class GradientLearner(Predictor):
     """A differentiable model. It is private, indifferent to units, and has nothing to tune.
 
@@ -165,7 +178,7 @@ class GradientLearner(Predictor):
             found = self.backward(
                 own, x, self.slopes(self.forward(own, x)[:, 0], target[part])[:, None]
             )
-            each = np.concatenate([found[name].reshape(len(x), -1) for name in own], axis=1)
+            each = _as_vectors(found, own)
             each = np.nan_to_num(each * shrinkage(lengths(each), self.clip)[:, None])
             models, starts = np.unique(owners[part], return_index=True)
             total[models] += np.add.reduceat(each, starts)

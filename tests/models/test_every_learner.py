@@ -8,6 +8,7 @@ from types import ModuleType
 import numpy as np
 import pytest
 
+from peer import GradientLearner, simulate
 from peer.checks import CHECKS, check_learner
 from peer.errors import InputError
 from peer.models import LEARNERS, learner_class
@@ -59,6 +60,23 @@ def test_probabilities_sum_to_one_and_agree_with_the_label():
 def test_an_unknown_learner_is_named(wrong):
     with pytest.raises(InputError, match=re.escape(wrong)):
         learner_class(wrong)
+
+
+@pytest.mark.parametrize("mistake", [lambda g: g.sum(axis=0), lambda g: g.mT, lambda g: None])
+def test_a_gradient_of_the_wrong_shape_is_named(mistake):
+    class Misshapen(GradientLearner):
+        def initial(self, rng):
+            return {"weights": np.zeros((self.inputs, self.outputs))}
+
+        def forward(self, parameters, x):
+            return x @ parameters["weights"]
+
+        def backward(self, parameters, x, slopes):
+            return {"weights": mistake(x.mT @ slopes)}
+
+    x = np.random.default_rng(0).normal(size=(60, 4))
+    with pytest.raises(InputError, match=r"backward must give 'weights' the shape \(\d+, 5, 3\)"):
+        simulate(x, np.arange(60) % 3, learner=Misshapen, nodes=1, cycles=20)
 
 
 def test_a_wrong_gradient_is_named():
