@@ -163,7 +163,7 @@ def run(data: Path) -> list[Figure]:
         for respect in respects.split():
             count = getattr(size, respect)
             large = seconds(command, replace(size, **{respect: 10 * count}))
-            figures.append(tenfold(f"{name}, {count:,} {respect}", "CPU s", large, usual))
+            figures.append(tenfold(f"{name}, {count:,} {respect}", large, usual))
     return figures
 
 

@@ -27,6 +27,10 @@ class Figure:
         return good / bad if bad else float("inf")
 
 
+class Growth(Figure):
+    """A cost at ten times the usual size, as a multiple of the usual cost. It has no rival."""
+
+
 def given_rival(name: str) -> tuple[str, float]:
     """A rival that is no package: the last word that the command in RIVAL_<NAME> prints, if set."""
     if not (command := os.environ.get(f"RIVAL_{name.upper()}")):
@@ -35,9 +39,9 @@ def given_rival(name: str) -> tuple[str, float]:
     return name, float(printed.split()[-1])
 
 
-def tenfold(case: str, unit: str, large: float, usual: float) -> Figure:
-    """The cost at ten times the usual size. With an advantage below 1 it outgrows its job."""
-    return Figure(f"{case} × 10", unit, large, "10 × the usual size's", 10 * usual, False)
+def tenfold(case: str, large: float, usual: float) -> Figure:
+    """From the costs at ten times the usual size and at that size."""
+    return Growth(case, "times", large / usual)
 
 
 def number(value: float) -> str:
@@ -58,8 +62,19 @@ def table(figures: Iterable[Figure]) -> str:
     return "\n".join(lines)
 
 
+def report(figures: list[Figure]) -> str:
+    """The table, and one sentence for all checks of growth."""
+    growths = sorted((f for f in figures if isinstance(f, Growth)), key=lambda f: -f.ours)
+    others = [f for f in figures if not isinstance(f, Growth)]
+    parts = [table(others)] if others else []
+    if growths:
+        worst = "; ".join(f"{f.ours:.1f} times for {f.case}" for f in growths[:5])
+        parts.append(f"Of {len(growths)} cases at ten times their size, the costliest are {worst}.")
+    return "\n\n".join(parts)
+
+
 def main(run: Callable[[Path], list[Figure]]) -> None:
     """Run one benchmark from the command line."""
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path, help="the data folder: see docs/benchmarks.md")
-    print(table(run(parser.parse_args().data)))
+    print(report(run(parser.parse_args().data)))

@@ -164,7 +164,7 @@ def route_times(folder: Path, times: int) -> dict[str, float]:
 
 def growth(folder: Path) -> list[Figure]:
     usual, large = route_times(folder, 1), route_times(folder, 10)
-    return [tenfold(case, "ms", large[case], ms) for case, ms in usual.items()]
+    return [tenfold(case, large[case], ms) for case, ms in usual.items()]
 
 
 def run(data: Path) -> list[Figure]:
