@@ -293,3 +293,11 @@ def test_a_wide_network_settles():
         loss(run(network_of(rows, "mlp", nodes=2, shape=Shape(3, 0, 2, (400, 400))), 150), rows)
         < 0.02
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_quality_figures_are_of_all_sites_where_each_has_one_class(seed):
+    rows = blobs(1600)
+    network = run(network_of(rows[np.argsort(rows.y)], nodes=16, seed=seed), 60)
+    for node in range(16):
+        assert network.nodes.quality(node)["majority_error"] == pytest.approx(0.5, abs=0.03)

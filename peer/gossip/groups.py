@@ -90,8 +90,10 @@ class Groups:
         return self._close(topic, sums.complete(messages.receivers, self._roles.quorum))
 
     def _close(self, topic: str, nodes: Ids) -> list[Messages]:
+        """Steps on some of the sites even out, but a rare survey of some would misdescribe all."""
         is_survey = topic == "survey"
-        closed = self._sums[topic].close(nodes, partial(self._roles.quorum, topics=int(is_survey)))
+        quorum = partial(self._roles.quorum, topics=int(is_survey))
+        closed = self._sums[topic].close(nodes, quorum, patient=is_survey)
         for batch in closed:
             (self.since_survey if is_survey else self.since_sum)[batch.senders] = 0
         return closed

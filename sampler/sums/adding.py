@@ -117,11 +117,14 @@ class Sums:
         givers, _ = quorum(nodes)
         return nodes[(givers > 0) & (self._pool["filled"][self._places[nodes]] >= givers)]
 
-    def close(self, nodes: Ids, quorum: Quorum | None = None) -> list[Messages]:
+    def close(
+        self, nodes: Ids, quorum: Quorum | None = None, patient: bool = False
+    ) -> list[Messages]:
         """The period of these nodes is up: pass on their covered sums, and drop outdated ones.
 
         A collector that hears what its sums come to can solve for the givers that some of them
         lack. So a sum in which a giver has too few rows to cover each other waits for its quorum.
+        A `patient` sum always does, so that it speaks for everybody.
         """
         nodes = nodes[self._places[nodes] != NOBODY]
         if not len(nodes):
@@ -134,7 +137,7 @@ class Sums:
         if quorum:
             givers, collecting = quorum(nodes)
             small = ((rows > 0) & (rows < self._min_batch)).any(axis=1)
-            lacking = small & (pool["filled"][places] < givers)
+            lacking = (small | patient) & (pool["filled"][places] < givers)
             covered &= ~lacking | collecting & (pool["periods"][places] >= QUORUM_PERIODS)
             done |= lacking & ~collecting  # A change of collector has split it.
         done |= covered
