@@ -8,9 +8,10 @@ import lzma
 import os
 import sys
 import tempfile
+import time
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -22,6 +23,7 @@ MAX_LINE = 16 << 20
 """The longest row, in bytes: a million svmlight entries or a long book."""
 
 _LONGEST_DOCUMENT = 256 << 20  # A saved model of ten million weights is smaller.
+_REPLACE_TRIES, _REPLACE_PAUSE_SECONDS = 40, 0.05
 
 
 class OpenPipe(str):
@@ -73,9 +75,19 @@ def write_private(path: str | Path, data: bytes) -> None:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            _replace(draft, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def _replace(draft: Path, path: Path) -> None:
+    """Windows refuses while the old file is open, as it is for a moment in `predict`."""
+    for _ in range(_REPLACE_TRIES):
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(_REPLACE_PAUSE_SECONDS)
+    draft.replace(path)
 
 
 @contextmanager

@@ -1,6 +1,8 @@
 """The `gossiplearn` command. Each subcommand is the `command` of the module with its name."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -48,8 +50,18 @@ def gossiplearn() -> None:
     """
 
 
+def _print_any_text() -> None:
+    """Files and pipes get UTF-8, like all JSON and CSV. Windows' code pages lack most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+
+
 def main() -> None:
     """Run the command line."""
     # OpenBLAS starts a thread per core when numpy loads, in every node and rank on a machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gossiplearn(prog_name="gossiplearn")
+    _print_any_text()
+    # On Windows click would expand even quoted arguments, and turn the class "$$" into "$".
+    gossiplearn(prog_name="gossiplearn", windows_expand_args=False)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -68,17 +69,29 @@ def open_input(opener: Opener, stop: Stop, infers: bool, path: str) -> Iterator[
 
 def _open_at_once(path: str) -> io.FileIO:
     """The usual way would wait for a writer, and heed no stop meanwhile."""
+    at_once = getattr(os, "O_NONBLOCK", 0)  # Windows has none, and does not wait.
     try:
-        return io.FileIO(path, opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK))
+        return io.FileIO(path, opener=lambda name, flags: os.open(name, flags | at_once))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _blocks(source: Any) -> Iterator[bytes | None]:
+    """What comes until the end, and None for each pause."""
+    read = partial(source.read, _BLOCK_BYTES)
+    if os.name == "posix" and isinstance(source, io.FileIO):
+        return iter(
+            lambda: read() if select.select([source], [], [], PATIENCE_SECONDS)[0] else None, b""
+        )
+    # Windows cannot select on a pipe, so a thread waits in the read, and nobody waits for that.
+    return iter(Ahead(iter(read, b""), 1))
 
 
 class _WholeLines(io.BufferedIOBase):
     """Holds back a line until its end has come, as the writer may stop anywhere."""
 
     def __init__(self, source: Any, stop: Stop, prompt: bool) -> None:
-        self._source, self._stop = source, stop
+        self._blocks, self._stop = _blocks(source), stop
         self.prompt = prompt
         """Whether a read gives what has come after a while, so that a slow pipe is learnt from."""
         self._ready, self._unfinished = bytearray(), bytearray()
@@ -124,7 +137,7 @@ class _WholeLines(io.BufferedIOBase):
 
     def _read_more(self) -> None:
         stopped, held = self._stop.asked, self._unfinished
-        block = self._source.read(_BLOCK_BYTES) if self._has_input() else None
+        block = next(self._blocks, b"")
         if block:
             self._left -= len(block) * stopped
             end = len(held) + block.rfind(b"\n") + 1 if b"\n" in block else 0
@@ -139,8 +152,3 @@ class _WholeLines(io.BufferedIOBase):
             time.sleep(PATIENCE_SECONDS * bool(held))
             self._ready += b"" if self._stop.asked else held
             self._left = 0
-
-    def _has_input(self) -> bool:
-        if os.name != "posix" or not isinstance(self._source, io.FileIO):
-            return True
-        return bool(select.select([self._source], [], [], PATIENCE_SECONDS)[0])
