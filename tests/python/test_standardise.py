@@ -26,7 +26,11 @@ def test_init_standardises_wine_and_its_cultivars_are_found(tmp_path):
     assert config.fingerprint != plain.fingerprint
 
     dataset = replace(load(data, test=data, learner="kmeans", k=3), config=config)
-    experiment = Experiment(dataset, nodes=4)
-    experiment.run([100])
-    Model(config, experiment.nodes.queue_of(0)).save(tmp_path / "model.json")
-    assert adjusted_rand_score(cultivars, load_model(tmp_path / "model.json").predict(x)) > 0.85
+    scores = []
+    for seed in range(5):
+        experiment = Experiment(dataset, nodes=4, seed=seed)
+        experiment.run([100])
+        Model(config, experiment.nodes.queue_of(0)).save(saved := tmp_path / "model.json")
+        scores.append(adjusted_rand_score(cultivars, load_model(saved).predict(x)))
+    assert np.mean(scores) > 0.85
+    assert min(scores) > 0.8
