@@ -130,7 +130,7 @@ def _midnight(day: str, order: str | None, years_from: int | None) -> datetime:
         order = ""
     elif order != UNDECIDED and not (order == "ymd" and short):
         order = implied or (None if order == "ymd" else order)
-    if order in (None, UNDECIDED):
+    if order is None or order == UNDECIDED:
         # The year comes first only if a file says so, or if nothing else gives a date.
         usual = {d for o, d in found.items() if o != "ymd" or order == UNDECIDED or len(found) == 1}
         if len(usual) > 1:

@@ -75,7 +75,7 @@ class Scaling(Stack):
         if apart.max(initial=0) <= slack:
             return np.ones(len(apart), bool)
         youth = np.square(tuning.YOUTH / (np.minimum(self.surveys, other.surveys) + 1))
-        return (apart <= slack + youth * youth).all(axis=1)
+        return throughout(apart <= slack + youth * youth)
 
     def allows(self, survey: "Scaling") -> Array:
         """Which surveys could be honest. Their values were cut off, so none is much farther."""
