@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -90,6 +90,13 @@ def _replace(draft: Path, path: Path) -> None:
     draft.replace(path)
 
 
+def standard_input() -> Any:
+    """Its buffered bytes."""
+    if sys.stdin is None:
+        raise InputError("cannot read standard input: it is closed")
+    return sys.stdin.buffer
+
+
 @contextmanager
 def open_bytes(path: str | Path) -> Iterator[Any]:
     """A buffered stream of the file's content, or of standard input's, decompressed."""
@@ -98,17 +105,21 @@ def open_bytes(path: str | Path) -> Iterator[Any]:
             stream: Any = (
                 path.stream
                 if isinstance(path, OpenPipe)
-                else sys.stdin.buffer
+                else standard_input()
                 if str(path) == STDIN
                 else stack.enter_context(Path(path).open("rb"))
             )
             if not hasattr(stream, "peek"):
                 stream = io.BufferedReader(stream)
-            start = stream.peek(4)
-            if start.startswith(b"\x1f\x8b"):
-                stream = stack.enter_context(gzip.open(stream))
-            elif start.startswith(b"BZh") and start[3:4].isdigit():
-                stream = stack.enter_context(bz2.open(stream))
-            elif start.startswith(b"\xfd7zXZ"):
-                stream = stack.enter_context(lzma.open(stream))
+            if decompress := decompressor(stream.peek(4)):
+                stream = stack.enter_context(decompress(stream))
         yield stream
+
+
+def decompressor(start: bytes) -> Callable[[Any], Any] | None:
+    """What opens a stream that starts like this, if it is compressed."""
+    if start.startswith(b"\x1f\x8b"):
+        return gzip.open
+    if start.startswith(b"BZh") and start[3:4].isdigit():
+        return bz2.open
+    return lzma.open if start.startswith(b"\xfd7zXZ") else None

@@ -5,7 +5,6 @@ import math
 import os
 import re
 import select
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -16,7 +15,7 @@ from typing import Any
 
 from peer.data import Feed
 from peer.errors import InputError
-from peer.files import MAX_LINE, STDIN, OpenPipe
+from peer.files import MAX_LINE, STDIN, OpenPipe, decompressor, standard_input
 from peer.stream.ahead import PATIENCE_SECONDS, Ahead
 from peer.stream.stopping import Stop
 
@@ -56,7 +55,7 @@ def open_input(opener: Opener, stop: Stop, infers: bool, path: str) -> Iterator[
         if not is_pipe(path):
             yield stack.enter_context(opener(path))
             return
-        source = sys.stdin.buffer if path == STDIN else stack.enter_context(_open_at_once(path))
+        source = standard_input() if path == STDIN else stack.enter_context(_open_at_once(path))
         pipe = OpenPipe(path)
         pipe.stream = lines = _WholeLines(getattr(source, "raw", source), stop, not infers)
         feed = stack.enter_context(opener(pipe))
@@ -96,6 +95,7 @@ class _WholeLines(io.BufferedIOBase):
         """Whether a read gives what has come after a while, so that a slow pipe is learnt from."""
         self._ready, self._unfinished = bytearray(), bytearray()
         self._left = _PIPE_BYTES  # To read after a stop. None are at the end.
+        self._start = b""  # Says whether the bytes are compressed, and so have no lines.
 
     def readable(self) -> bool:
         return True
@@ -142,7 +142,8 @@ class _WholeLines(io.BufferedIOBase):
             self._left -= len(block) * stopped
             end = len(held) + block.rfind(b"\n") + 1 if b"\n" in block else 0
             held += block
-            end = len(held) if len(held) > MAX_LINE else end
+            self._start = (self._start + block[:8])[:8]
+            end = len(held) if len(held) > MAX_LINE or decompressor(self._start) else end
             self._ready += held[:end]
             del held[:end]
         elif stopped:

@@ -1,7 +1,9 @@
 """Nothing learnt is lost: signals, checkpoints, and saves at intervals."""
 
+import bz2
 import gzip
 import json
+import lzma
 import os
 import signal
 import subprocess
@@ -105,6 +107,24 @@ def test_a_stop_cuts_a_compressed_pipe_short(tmp_path):
     os.close(held_open)
     assert model.report.rows >= 20_000
     assert (tmp_path / "model.json").read_bytes() == model.dumps()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_stop_loses_no_row_of_a_whole_compressed_pipe_that_stays_open(tmp_path, compress):
+    text = Path(plain.write_csv(tmp_path / "data.csv", X[:300], Y[:300])).read_bytes()
+    os.mkfifo(pipe := tmp_path / "pipe")
+    held_open, stop = os.open(pipe, os.O_RDWR), Stop()
+    pipe.write_bytes(compress(text))
+    stop.asked = True
+    model = local.run(job_of(pipe), Team(), stop, Watcher(lambda rows: None))
+    os.close(held_open)
+    assert model.report.rows == 300
+
+
+def test_a_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", None)
+    with pytest.raises(InputError, match="standard input: it is closed"):
+        run(job_of("-"))
 
 
 def test_a_silent_pipe_is_saved_meanwhile_and_goes_on_from_its_checkpoint(tmp_path):
