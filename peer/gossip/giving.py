@@ -3,7 +3,7 @@
 import numpy as np
 
 from peer import tuning
-from peer.gossip.ahead import Job
+from peer.gossip.background import Job
 from peer.models import Batch, GradientLearner
 from peer.models.base import Models
 from peer.models.batch import NUMBERS_AT_ONCE

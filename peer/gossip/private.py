@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from peer import tuning
-from peer.gossip.ahead import Ahead, Job
+from peer.gossip.background import Background, Job
 from peer.gossip.giving import Giving
 from peer.gossip.groups import Groups
 from peer.gossip.nodes import Nodes, Options
@@ -65,9 +65,9 @@ class PrivateNodes(Nodes):
         )
         self._giving = giving = Giving(learner, columns, options.min_batch, secret)
         self._groups = Groups(self.views, giving.widths, giving.findings, rng, options)
-        self._ahead = None
+        self._background = None
         if options.threaded and learner.is_slow and count == 1:
-            self._ahead = Ahead(lambda: self._gradient_job(np.arange(1)))
+            self._background = Background(lambda: self._gradient_job(np.arange(1)))
 
     @property
     def ages(self) -> Array:
@@ -171,12 +171,14 @@ class PrivateNodes(Nodes):
     def _has_gradient(self, nodes: Ids) -> Array:
         """A node sits out the periods in which its thread is still at work."""
         started = self.started[nodes]
-        return started & self._ahead.is_ready() if self._ahead and some(started) else started
+        return (
+            started & self._background.is_ready() if self._background and some(started) else started
+        )
 
     def _gradient(self, nodes: Ids) -> Array:
         # After a period with no sum, the share may well be in vain.
         self.visits[nodes] += self._groups.since_sum[nodes] <= 1
-        return self._ahead.take() if self._ahead else self._gradient_job(nodes)()
+        return self._background.take() if self._background else self._gradient_job(nodes)()
 
     def _gradient_job(self, nodes: Ids) -> Job:
         return self._giving.gradient(self.holdings, nodes, self.models, self.population(nodes))

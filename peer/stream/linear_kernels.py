@@ -16,7 +16,7 @@ SPARSE_DAMPING = 0.02  # Keeps the first step of a sparse weight in proportion t
 
 # One value moves a column's statistics, and one row the weights, as if it were at most this many
 # deviations away.
-REACH = 20.0
+MOST_DEVIATIONS = 20.0
 
 # The average covers about this share of the stream, but no more rows than AVERAGED_ROWS.
 AVERAGED_SHARE = 0.2
@@ -91,7 +91,7 @@ def rescale(columns: Array, scaling: Array) -> None:
         deviation = math.sqrt(max(columns[SQUARES, j] / count - shift * shift, 0.0))
         scaling[MEAN, j] = scaling[ORIGIN, j] + shift
         scaling[INVERSE, j] = 1 / deviation if deviation > 0 else 0.0
-        scaling[LIMIT, j] = abs(shift) + REACH * deviation if deviation > 0 else math.inf
+        scaling[LIMIT, j] = abs(shift) + MOST_DEVIATIONS * deviation if deviation > 0 else math.inf
 
 
 @inline
@@ -191,7 +191,7 @@ def _descend(s: State, o: int, slope: float, indices: Array, values: Array) -> N
     if (
         s.loss == SQUARED
     ):  # Nothing else bounds this gradient. The wilder a row, the less it counts.
-        slope /= max(slope * slope * norm / (REACH * REACH * len(s.z)), 1.0)
+        slope /= max(slope * slope * norm / (MOST_DEVIATIONS * MOST_DEVIATIONS * len(s.z)), 1.0)
     s.squares[o, 0] += slope * slope * norm
     rate = DENSE_STEP / math.sqrt(s.squares[o, 0] + 1)
     step = -slope * (min(rate, 1 / norm) if s.loss == SQUARED else rate)  # Never past the target.

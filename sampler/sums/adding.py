@@ -124,7 +124,7 @@ class Sums:
 
         A collector that hears what its sums come to can solve for the givers that some of them
         lack. So a sum in which a giver has too few rows to cover each other waits for its quorum.
-        A `patient` sum always does, so that it speaks for everybody.
+        A `patient` sum waits whatever its givers' rows, so as to speak for all who are in time.
         """
         nodes = nodes[self._places[nodes] != NOBODY]
         if not len(nodes):

@@ -8,7 +8,7 @@ from peer.rows import Array
 Job = Callable[[], Array]
 
 
-class Ahead:
+class Background:
     """Keeps one result in the making. `prepare` copies what a job needs, on the caller's thread."""
 
     def __init__(self, prepare: Callable[[], Job]) -> None:
