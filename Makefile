@@ -1,8 +1,8 @@
 # Every target sets up what it needs in .venv. Only Python 3.11 or newer has to be there.
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS ?= learning hardship poisoning traffic simulator simulator_rivals gossip federated \
-	serving commands streams stream_engines live_stream reading epsilon ablation
+BENCHMARKS ?= learning hardship neural poisoning leaks traffic simulator simulator_rivals gossip \
+	federated serving commands streams stream_engines live_stream reading epsilon ablation curves
 export OPENBLAS_NUM_THREADS := 1
 
 .PHONY: demo test lint bench

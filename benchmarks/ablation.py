@@ -7,7 +7,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Contrast, Figure, main
 from peer import tuning
 
 CASES = {
@@ -42,7 +42,7 @@ def run(data: Path) -> list[Figure]:
     for (name, value), found in zip(trials, others, strict=True):
         worst = max(CASES, key=lambda case, found=found: found[case] / usual[case])
         case, rival = f"{name} = {value:g}: {worst}", f"{numbers[name]:g}"
-        figures.append(Figure(case, "loss", found[worst], rival, usual[worst], False))
+        figures.append(Contrast(case, "loss", found[worst], rival, usual[worst], False))
     return figures
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from statistics import mean
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Contrast, Figure, main
 from peer.data import Dataset, load
 from peer.data.privacy import with_bounds
 from peer.simulation.experiment import Experiment
@@ -32,7 +32,9 @@ def run(data: Path) -> list[Figure]:
         for epsilon in BUDGETS:
             case = f"{name}, {len(dataset.train):,} rows on {NODES} nodes, ε = {epsilon}"
             ours = error(dataset, epsilon)
-            figures.append(Figure(case, "error", ours, "no --epsilon", plain, more_is_better=False))
+            figures.append(
+                Contrast(case, "error", ours, "no --epsilon", plain, more_is_better=False)
+            )
     return figures
 
 

@@ -27,6 +27,10 @@ class Figure:
         return good / bad if bad else float("inf")
 
 
+class Contrast(Figure):
+    """Ours beside ours under other conditions. That is no race, so no advantage is printed."""
+
+
 class Growth(Figure):
     """A cost at ten times the usual size, as a multiple of the usual cost. It has no rival."""
 
@@ -54,12 +58,15 @@ def number(value: float) -> str:
 def table(figures: Iterable[Figure]) -> str:
     """The figures as Markdown."""
     lines = ["| Case | Unit | Ours | Against | Theirs | Advantage |", "|---|---|--:|---|--:|--:|"]
-    lines += [
-        f"| {f.case} | {f.unit} | {number(f.ours)} | "
-        + (f"{f.rival} | {number(f.theirs)} | {f.advantage:.2f}× |" if f.rival else "| | |")
-        for f in figures
-    ]
+    lines += [f"| {f.case} | {f.unit} | {number(f.ours)} | {_against(f)} |" for f in figures]
     return "\n".join(lines)
+
+
+def _against(figure: Figure) -> str:
+    if not figure.rival:
+        return "| |"
+    advantage = "" if isinstance(figure, Contrast) else f" {figure.advantage:.2f}×"
+    return f"{figure.rival} | {number(figure.theirs)} |{advantage}"
 
 
 def report(figures: list[Figure]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.datasets import central_error, dataset
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Contrast, Figure, main
 from benchmarks.learning import SEEDS, mean_curve
 from peer.data import Dataset
 from peer.rows import Holdings
@@ -65,7 +65,7 @@ def odd_values(found: Dataset) -> Iterator[Figure]:
     }
     (plain,) = mean_curve(found, [100])
     for case, odd in cases.items():
-        yield Figure(
+        yield Contrast(
             f"SpamBase, {case}", "error", mean_curve(odd, [100])[0], "as it is", plain, False
         )
 
@@ -74,11 +74,11 @@ def old_age(found: Dataset) -> Iterator[Figure]:
     """One seed, with 1,000 nodes. The flipped network's error is 1 less the unflipped labels'."""
     experiment = Experiment(found, nodes=1000, rows_per_node=1)
     young, old = error_at(experiment, 100), error_at(experiment, 10_000)
-    yield Figure("SpamBase, 1,000 nodes, cycle 10,000", "error", old, "cycle 100", young, False)
+    yield Contrast("SpamBase, 1,000 nodes, cycle 10,000", "error", old, "cycle 100", young, False)
     labels = experiment.nodes.holdings.rows.y
     labels[:] = 1 - labels
     flipped = 1 - error_at(experiment, 10_300)
-    yield Figure(
+    yield Contrast(
         "the same, 300 cycles after all labels flip", "error", flipped, "before", old, False
     )
 

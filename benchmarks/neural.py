@@ -1,10 +1,6 @@
-"""`mlp` beside scikit-learn's network of the same size, and beside FedAvg on Fashion-MNIST.
+"""`mlp` beside scikit-learn's network of the same size, and beside FedAvg on Fashion-MNIST."""
 
-python -m benchmarks.neural DATA {sites,rows,values} [SET ...]
-python -m benchmarks.neural FOLDER_OF_FASHION_MNIST {fashion,fedavg}
-"""
-
-import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +10,7 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from benchmarks.datasets import dataset, standardised
 from benchmarks.fashion import fashion
+from benchmarks.figures import Figure, main
 from peer.data import Config, Dataset, deal
 from peer.data.arrays import columns_of, schema_of
 from peer.models.mlp import DEFAULT_HIDDEN
@@ -43,48 +40,54 @@ def values(data: Path, name: str) -> Dataset:
     return Dataset(config, Rows.of(x, y)[:4000], Rows.of(x, y)[4000:])
 
 
-def rival(name: str, found: Dataset) -> None:
+def central(found: Dataset) -> float:
+    """The error or the RMSE of scikit-learn's network on the pooled rows."""
     is_value = found.config.schema.task is Task.REGRESS
     kind = MLPRegressor if is_value else MLPClassifier
     model = standardised(kind(hidden_layer_sizes=DEFAULT_HIDDEN, random_state=0))
-    said = model.fit(found.train.dense, found.train.y).predict(found.test.dense)
-    loss = (
-        np.sqrt(np.mean((said - found.test.y) ** 2)) if is_value else np.mean(said != found.test.y)
-    )
-    print(f"{name}, {kind.__name__}: {loss:.4f}", flush=True)
+    misses = model.fit(found.train.dense, found.train.y).predict(found.test.dense) - found.test.y
+    return np.sqrt(np.mean(misses**2)) if is_value else np.mean(misses != 0)
 
 
-def ours(name: str, found: Dataset, cycles: tuple[int, ...], **design: Any) -> None:
-    """The mean loss of four nodes' current models."""
+def losses(found: Dataset, *cycles: int, **design: Any) -> Iterator[float]:
+    """The mean loss of four nodes' current models, at each of these cycles."""
     experiment = Experiment(found, **design)
     observed = experiment.observed[:: len(experiment.observed) // 4][:4]
     for cycle in cycles:
         while experiment.network.cycle < cycle:
             experiment.network.run_cycle()
-        loss = measures.losses(experiment.nodes, observed, found.test)[0]
-        print(f"{name}, {design or 'one row a node'}, cycle {cycle}: {loss:.4f}", flush=True)
+        yield measures.losses(experiment.nodes, observed, found.test)[0]
 
 
-def main(data: Path, case: str, names: list[str]) -> None:
-    if case == "fashion":
-        ours(case, fashion(data), (25, 50, 100, 300), **SITES)
-    elif case == "fedavg":
-        found = fashion(data)
-        server = FedAvg(found.config.make_learner(), deal(found, **SITES), np.random.default_rng(0))
-        print(f"FedAvg, round 100: {server.loss_after(100, found.test):.4f}")
-    elif case == "values":
-        for name in names or ["wine", "Friedman"]:
-            rival(name, found := values(data, name))
-            ours(name, found, (100, 200), nodes=16)
-    else:
-        for name in names or ["pendigits", "ijcnn1", "wine"]:
-            rival(name, found := classes(data, name))
-            if case == "rows":
-                ours(name, found, (50, 100, 150, 200, 300))
-            else:
-                for split in ("dirichlet:0.5", "by-label"):
-                    ours(name, found, (50, 200), nodes=16, split=split)
+def tables(data: Path) -> Iterator[Figure]:
+    designs = {
+        "one row a node": (300, {}),
+        "16 sites by Dirichlet(0.5)": (200, SITES),
+        "16 sites by label": (200, SITES | {"split": "by-label"}),
+    }
+    for name in ("pendigits", "ijcnn1", "wine"):
+        theirs = central(found := classes(data, name))
+        for design, (cycle, options) in designs.items():
+            (ours,), case = losses(found, cycle, **options), f"{name}, {design}, cycle {cycle}"
+            yield Figure(case, "error", ours, "scikit-learn", theirs, False)
+    for name in ("wine", "Friedman"):
+        (ours,) = losses(found := values(data, name), 200, nodes=16)
+        case = f"{name}, 16 sites, cycle 200"
+        yield Figure(case, "RMSE", ours, "scikit-learn", central(found), False)
+
+
+def images(data: Path) -> Iterator[Figure]:
+    found, cycles = fashion(data / "fashion-mnist"), (50, 100, 300)
+    server = FedAvg(found.config.make_learner(), deal(found, **SITES), np.random.default_rng(0))
+    theirs = server.loss_after(100, found.test)
+    for cycle, ours in zip(cycles, losses(found, *cycles, **SITES), strict=True):
+        rival = ("FedAvg, round 100", theirs, False) if cycle == 100 else ()
+        yield Figure(f"Fashion-MNIST, 16 sites, cycle {cycle}", "error", ours, *rival)
+
+
+def run(data: Path) -> list[Figure]:
+    return [*tables(data), *images(data)]
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3:])
+    main(run)

@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.datasets import load_svmlight_files
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Contrast, Figure, main
 from benchmarks.stream_files import csv_of, launcher, repeat
 
 FLINK = Path(__file__).parents[1] / ".venv-flink/bin/python"
@@ -57,14 +57,14 @@ def accuracy(train: Path, test: Path) -> Iterator[Figure]:
                 for engine in ("flink", "mpi")
             )
             case = f"SVM on Flink, {train.name}, windows of 10 by {slide}, {workers} subtask(s)"
-            yield Figure(case, "% right", flink, "MPI", mpi)
+            yield Contrast(case, "% right", flink, "MPI", mpi)
 
 
 def kmeans(train: Path, test: Path, label: int) -> Figure:
     words = train, "--test", test, "--learner", "kmeans", "--k", 1000, "--ignore", label
     flink, local = (stream(engine, 4, *words)[0]["inertia"] for engine in ("flink", "local"))
     case = f"k-means on Flink, 1,000 centroids, {train.name}, 4 subtasks"
-    return Figure(case, "test inertia", flink, "local", local, more_is_better=False)
+    return Contrast(case, "test inertia", flink, "local", local, more_is_better=False)
 
 
 def cost(train: Path) -> Iterator[Figure]:
@@ -82,7 +82,7 @@ def cost(train: Path) -> Iterator[Figure]:
     seconds = measure([*rival, many])[1] - measure([*rival, few])[1]
     repeat(train.read_bytes(), LARGE_ROWS, many)
     flink, case = speed("flink", 10, 10), f"SVM on 2 subtasks, {LARGE_ROWS:,} rows, windows of 10"
-    yield Figure(case, SPEED, flink, "local", speed("local", 10, 10))
+    yield Contrast(case, SPEED, flink, "local", speed("local", 10, 10))
     yield Figure(case, SPEED, flink, "PyFlink row by row", (ROW_BY_ROW_ROWS - FEW_ROWS) / seconds)
 
     repeat(train.read_bytes(), PAPER_ROWS, many)
@@ -91,8 +91,8 @@ def cost(train: Path) -> Iterator[Figure]:
             speed("local", *window),
             "{:,} rows, windows of {:,} by {:,}".format(PAPER_ROWS, *window),
         )
-        yield Figure(f"SVM on 2 MPI ranks, {case}", SPEED, speed("mpi", *window), "local", local)
-        yield Figure(f"SVM on 2 subtasks, {case}", SPEED, speed("flink", *window), "local", local)
+        yield Contrast(f"SVM on 2 MPI ranks, {case}", SPEED, speed("mpi", *window), "local", local)
+        yield Contrast(f"SVM on 2 subtasks, {case}", SPEED, speed("flink", *window), "local", local)
 
 
 def stream(engine: str, workers: int, *arguments: object) -> tuple[dict, float]:

@@ -20,7 +20,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import pairwise_distances_argmin_min
 from threadpoolctl import threadpool_limits
 
-from benchmarks.figures import Figure, main
+from benchmarks.figures import Contrast, Figure, main
 from benchmarks.stream_files import csv_of, launcher, repeat, vw_of
 from peer.stream import learn_stream
 
@@ -143,8 +143,8 @@ def two_ranks(x: np.ndarray, y: np.ndarray, folder: Path) -> Iterator[Figure]:
         for ranks in (2, 1, None)
     )
     case = f"k-means from a CSV of {RANKS_ROWS:,} rows, windows of 1,000, 2 ranks"
-    yield Figure(case, "rows per second", two, "1 rank", one)
-    yield Figure(case, "rows per second", two, "no mpiexec", alone)
+    yield Contrast(case, "rows per second", two, "1 rank", one)
+    yield Contrast(case, "rows per second", two, "no mpiexec", alone)
 
 
 def stream(*arguments: object, ranks: int | None = None) -> dict:
