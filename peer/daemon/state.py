@@ -111,6 +111,7 @@ class Keeper:
         self._writer = ThreadPoolExecutor(1)
         self._lock = asyncio.Lock()
         self._begun = self._saved = 0  # Snapshots taken, and the latest that was written.
+        self._mark: tuple[object, ...] = ()  # Of the state on disk.
         self._is_failing = False
 
     async def save(self) -> None:
@@ -119,7 +120,7 @@ class Keeper:
         async with self._lock:
             if self._saved >= needed:
                 return
-            self._begun += 1
+            self._begun, mark = self._begun + 1, self._state.mark()
             writing = self._writer.submit(self._folder.write, FILE, self._state.snapshot())
             try:
                 await asyncio.wrap_future(writing)
@@ -130,19 +131,17 @@ class Keeper:
                 raise
             if self._is_failing:
                 log.info("The state is being saved again")
-            self._saved, self._is_failing = self._begun, False
+            self._saved, self._mark, self._is_failing = self._begun, mark, False
 
     async def run(self) -> None:
         """Save whenever the models, the samples or the peers have changed, for ever."""
-        started = time.monotonic()
-        saved, pause = self._state.mark(), 0.0
+        started, pause = time.monotonic(), 0.0
         while True:
             await asyncio.sleep(max(pause, _LEAST_SECONDS))
             began = time.monotonic()
-            if (mark := self._state.mark()) != saved:
+            if self._state.mark() != self._mark:
                 with suppress(RunError):
                     await self.save()
-                    saved = mark
             if self._state.current.nodes.ready(0):
                 pause = min((began - started) * _SHARE_OF_UPTIME, _MOST_SECONDS)
             else:  # The first model is saved at once, however late it comes.

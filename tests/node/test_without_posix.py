@@ -12,7 +12,7 @@ import aiohttp, click, prometheus_client  # They and asyncio go by the real plat
 click.progressbar(length=0)  # Loads click's code for this platform's terminals.
 for name in ("fcntl", "grp", "pwd", "resource", "termios", "uvloop"):
     sys.modules[name] = None
-del signal.SIGHUP, signal.SIGKILL, os.O_DIRECTORY, os.O_NONBLOCK
+del signal.SIGHUP, signal.SIGKILL, os.O_DIRECTORY
 del os.chown, os.fork, os.killpg, os.sysconf
 
 from click.testing import CliRunner
@@ -23,6 +23,8 @@ folder, iris = sys.argv[1:]
 config = f"--config={folder}/cluster.toml"
 lines = ["--help"], ["init", "-o", folder], ["reset", config], ["simulate", iris, "--cycles=2"]
 for line in (*lines, ["stream", os.devnull], ["node", config], ["cluster"]):
+    if line[0] == "stream":  # No earlier, as shutil uses it on the real platform.
+        del os.O_NONBLOCK
     result = CliRunner().invoke(gossiplearn, line, catch_exceptions=False)
     print(result.exit_code, "POSIX" in result.output and len(result.output.splitlines()))
 """
