@@ -42,7 +42,7 @@ def run(data: Path) -> list[Figure]:
     for (name, value), found in zip(trials, others, strict=True):
         worst = max(CASES, key=lambda case, found=found: found[case] / usual[case])
         case, rival = f"{name} = {value:g}: {worst}", f"{numbers[name]:g}"
-        figures.append(Contrast(case, "loss", found[worst], rival, usual[worst], False))
+        figures.append(Contrast(case, "loss", found[worst], rival, usual[worst]))
     return figures
 
 

@@ -32,9 +32,7 @@ def run(data: Path) -> list[Figure]:
         for epsilon in BUDGETS:
             case = f"{name}, {len(dataset.train):,} rows on {NODES} nodes, ε = {epsilon}"
             ours = error(dataset, epsilon)
-            figures.append(
-                Contrast(case, "error", ours, "no --epsilon", plain, more_is_better=False)
-            )
+            figures.append(Contrast(case, "error", ours, "no --epsilon", plain))
     return figures
 
 

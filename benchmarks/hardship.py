@@ -65,22 +65,18 @@ def odd_values(found: Dataset) -> Iterator[Figure]:
     }
     (plain,) = mean_curve(found, [100])
     for case, odd in cases.items():
-        yield Contrast(
-            f"SpamBase, {case}", "error", mean_curve(odd, [100])[0], "as it is", plain, False
-        )
+        yield Contrast(f"SpamBase, {case}", "error", mean_curve(odd, [100])[0], "as it is", plain)
 
 
 def old_age(found: Dataset) -> Iterator[Figure]:
     """One seed, with 1,000 nodes. The flipped network's error is 1 less the unflipped labels'."""
     experiment = Experiment(found, nodes=1000, rows_per_node=1)
     young, old = error_at(experiment, 100), error_at(experiment, 10_000)
-    yield Contrast("SpamBase, 1,000 nodes, cycle 10,000", "error", old, "cycle 100", young, False)
+    yield Contrast("SpamBase, 1,000 nodes, cycle 10,000", "error", old, "cycle 100", young)
     labels = experiment.nodes.holdings.rows.y
     labels[:] = 1 - labels
     flipped = 1 - error_at(experiment, 10_300)
-    yield Contrast(
-        "the same, 300 cycles after all labels flip", "error", flipped, "before", old, False
-    )
+    yield Contrast("the same, 300 cycles after all labels flip", "error", flipped, "before", old)
 
 
 def run(data: Path) -> list[Figure]:

@@ -86,7 +86,8 @@ def images(data: Path) -> Iterator[Figure]:
 
 
 def run(data: Path) -> list[Figure]:
-    return [*tables(data), *images(data)]
+    has_images = (data / "fashion-mnist").exists()
+    return [*tables(data), *(images(data) if has_images else ())]
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def attacks(name: str, found: Dataset, liars: int) -> Iterator[Figure]:
     honest = error_under(found, {}, liars)
     for case, attack in (ATTACKS | STEERING).items():
         error = error_under(found, attack, liars)
-        yield Contrast(f"{name}, {liars} liars: {case}", "error", error, "no liar", honest, False)
+        yield Contrast(f"{name}, {liars} liars: {case}", "error", error, "no liar", honest)
 
 
 def lone_holder(found: Dataset, rows: int) -> Figure:
@@ -44,7 +44,7 @@ def lone_holder(found: Dataset, rows: int) -> Figure:
             experiment.nodes.holdings = Holdings(train[picks], bounds)
             errors.append(experiment.run([CYCLES]).curve[0]["error"])
     case = f"pendigits, a class that only one site has, with {rows} rows"
-    return Contrast(case, "error in it", errors[0], "no clipping", errors[1], False)
+    return Contrast(case, "error in it", errors[0], "no clipping", errors[1])
 
 
 def run(data: Path) -> list[Figure]:

@@ -64,7 +64,7 @@ def kmeans(train: Path, test: Path, label: int) -> Figure:
     words = train, "--test", test, "--learner", "kmeans", "--k", 1000, "--ignore", label
     flink, local = (stream(engine, 4, *words)[0]["inertia"] for engine in ("flink", "local"))
     case = f"k-means on Flink, 1,000 centroids, {train.name}, 4 subtasks"
-    return Contrast(case, "test inertia", flink, "local", local, more_is_better=False)
+    return Contrast(case, "test inertia", flink, "local", local)
 
 
 def cost(train: Path) -> Iterator[Figure]:
